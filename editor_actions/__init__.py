@@ -1,0 +1,7 @@
+APPS = [
+    "agent_runtime",
+    "approvals",
+    "editor_actions",
+    "editor_assets",
+    "editor_assets.htmx",
+]
