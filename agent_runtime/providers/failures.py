@@ -1,0 +1,123 @@
+"""Tell from a provider's error what went wrong, and whether another attempt can help."""
+
+import math
+import re
+import time
+from collections.abc import Callable
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from agent_runtime.providers.errors import (
+    AccountError,
+    BrokenReply,
+    ProviderError,
+    Rejected,
+    Unavailable,
+)
+from agent_runtime.providers.transport import Response
+
+MAX_DETAIL_LENGTH = 300
+MAX_RETRY_AFTER = 24 * 60 * 60
+
+# Gemini words a passing rate limit like an exhausted quota, so a 429 is judged by its codes.
+QUOTA_CODES = re.compile(r"insufficient_quota|credit_balance|spend_limit|usage_limit|billing_")
+QUOTA_WORDS = re.compile(r"credit balance|API usage limits", re.IGNORECASE)
+KEY_WORDS = re.compile(r"API key (not valid|expired)|(incorrect|valid) API key", re.IGNORECASE)
+MODEL_CODES = re.compile(r"model_not_found|invalid_model")
+FILTER_CODES = re.compile(r"content_filter|content_policy|bio_policy")
+NO_VISION_WORDS = re.compile(r"image input is not supported", re.IGNORECASE)
+TOOL_CHOICE_WORDS = re.compile(r"tool[_ ]choice", re.IGNORECASE)
+
+
+class Failure:
+    """An error status, or an error in the body of an HTTP 200."""
+
+    def __init__(self, response: Response, document: Any, redact: Callable[[str], str]) -> None:
+        error = _error_in(response, document)
+        details = error.get("details")
+        codes = [error.get(name) for name in ("type", "code", "param")]
+        codes.append(details.get("error_code") if isinstance(details, dict) else None)
+        self._codes = " ".join(code for code in codes if isinstance(code, str))
+        self._headers = response.headers
+        self._was_accepted = response.status == 200
+        self._status = response.status
+        if self._was_accepted and error.get("code") in range(400, 600):
+            self._status = error["code"]
+        self._words = str(error.get("message") or error.get("detail") or self._codes)
+        # Redacted before it is shortened, or half a key could remain.
+        words = " ".join(redact(self._words.replace("\0", "")).split())
+        self.detail = f"HTTP {self._status}: {words[:MAX_DETAIL_LENGTH]}".removesuffix(": ")
+
+    @property
+    def is_content_filter(self) -> bool:
+        flagged = self._status == 403 and "flagged" in self._words
+        return flagged or bool(FILTER_CODES.search(self._codes))
+
+    @property
+    def blames_tool_choice(self) -> bool:
+        mentioned = TOOL_CHOICE_WORDS.search(f"{self._codes} {self._words}")
+        # OpenRouter answers 404 when none of a model's hosts takes the choice.
+        return self._status in {400, 404, 422} and bool(mentioned)
+
+    def as_error(self) -> ProviderError:
+        facts = {"detail": self.detail}
+        if problem := self._account_problem():
+            return AccountError(problem % facts)
+        if self._is_passing():
+            return Unavailable(
+                _("The provider is busy or unavailable (%(detail)s).") % facts,
+                retry_after=self._retry_after(),
+            )
+        if self._was_accepted and self._status not in range(400, 500):
+            return BrokenReply(_("The provider failed while answering (%(detail)s).") % facts)
+        return Rejected(_("The provider rejected the request (%(detail)s).") % facts)
+
+    def _account_problem(self) -> str | None:
+        status = self._status
+        if status == 402 or QUOTA_CODES.search(self._codes) or self._says(QUOTA_WORDS):
+            return _("The provider’s quota or credit is used up (%(detail)s).")
+        if status in {401, 403} or self._says(KEY_WORDS):
+            return _("The provider did not accept the API key (%(detail)s).")
+        if status in {404, 405} or MODEL_CODES.search(self._codes):
+            return _("The provider does not know this model or address (%(detail)s).")
+        if status in range(300, 400):
+            return _("The provider’s address redirects elsewhere. Correct it (%(detail)s).")
+        return None
+
+    def _says(self, words: re.Pattern[str]) -> bool:
+        return self._status == 400 and bool(words.search(self._words))
+
+    def _is_passing(self) -> bool:
+        if (advice := self._headers.get("x-should-retry")) in {"true", "false"}:
+            return bool(advice == "true")
+        if self._status in {408, 409, 429} or "rate_limit" in self._codes:
+            return True
+        # llama.cpp answers 500 to an image that the model cannot see.
+        return self._status >= 500 and not (
+            self._was_accepted or NO_VISION_WORDS.search(self._words)
+        )
+
+    def _retry_after(self) -> float | None:
+        readings: list[Callable[[], float]] = [
+            lambda: float(self._headers["retry-after-ms"]) / 1000,
+            lambda: float(self._headers["retry-after"]),
+            lambda: parsedate_to_datetime(self._headers["retry-after"]).timestamp() - time.time(),
+        ]
+        for read in readings:
+            try:
+                seconds = read()
+            except (KeyError, ValueError, OverflowError):
+                continue
+            if math.isfinite(seconds):
+                return min(max(seconds, 0), MAX_RETRY_AFTER)
+        return None
+
+
+def _error_in(response: Response, document: Any) -> dict[str, Any]:
+    if not isinstance(document, dict):
+        is_plain = response.headers.get("content-type", "").startswith("text/plain")
+        return {"message": response.text if is_plain else ""}
+    error = document.get("error") or document
+    return error if isinstance(error, dict) else {"message": error}

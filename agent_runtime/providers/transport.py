@@ -1,0 +1,142 @@
+"""One HTTP exchange, bounded in time and memory."""
+
+import contextlib
+import socket
+import ssl
+import threading
+import time
+import weakref
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import httpx
+from django.utils.translation import gettext as _
+from django.views.decorators.debug import sensitive_variables
+
+from agent_runtime.providers.endpoint import Endpoint
+from agent_runtime.providers.errors import BrokenReply, ProviderError, Unreachable
+
+MAX_BODY_BYTES = 4_000_000
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Response:
+    status: int
+    headers: httpx.Headers
+    text: str
+
+
+class Connection:
+    """A kept-alive connection that serves one thread at a time and can be cut by another."""
+
+    def __init__(self, tls: ssl.SSLContext, proxy: str | None) -> None:
+        self.http = httpx.HTTPTransport(verify=tls, proxy=proxy)
+        self.is_cut = False
+        self._socket: socket.socket | None = None
+
+    def trace(self, event: str, info: dict[str, Any]) -> None:
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self._socket = info["return_value"].get_extra_info("socket")
+            if self.is_cut:
+                self.cut()
+
+    def cut(self) -> None:
+        self.is_cut = True
+        if self._socket:
+            with contextlib.suppress(OSError):
+                # SSLSocket.shutdown() would take the TLS state away from the reading thread.
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+
+class Transport:
+    """Keeps a stack of idle connections.
+
+    A shared `httpx.Client` scans its whole pool under a lock on each request, which is slow with
+    a hundred connections. It also logs each URL, and a URL may hold a key.
+    """
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._proxy = None
+        if endpoint.url.scheme == "https":
+            self._tls = httpx.create_ssl_context()
+            if not proxy_bypass(endpoint.url.host):
+                self._proxy = getproxies().get("https")
+        else:
+            # Never used, but without one httpx loads every root certificate for each connection.
+            self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._idle: deque[Connection] = deque()
+        weakref.finalize(self, _close_all, self._idle)
+
+    def post(self, content: bytes, seconds: float) -> Response:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = Connection(self._tls, self._proxy)
+        deadline = time.monotonic() + seconds
+        # httpx times each read separately, so a server that drips bytes would never time out.
+        watchdog = threading.Timer(seconds, connection.cut)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            response = self._exchange(connection, content, seconds)
+            if connection.is_cut:
+                raise _too_slow(seconds)
+            return response
+        except httpx.TransportError as error:
+            # Not chained: httpx quotes what the server sent, which may repeat the key.
+            raise self._explain(error, seconds, late=connection.is_cut) from None
+        finally:
+            watchdog.cancel()
+            # Past the deadline the watchdog may yet fire, and must not hit the next request.
+            if time.monotonic() < deadline:
+                self._idle.append(connection)
+            else:
+                connection.http.close()
+
+    @sensitive_variables()
+    def _exchange(self, connection: Connection, content: bytes, seconds: float) -> Response:
+        timeout = httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
+        request = httpx.Request(
+            "POST",
+            self._endpoint.url,
+            headers=self._endpoint.headers,
+            content=content,
+            extensions={"timeout": timeout.as_dict(), "trace": connection.trace},
+        )
+        body = bytearray()
+        with contextlib.closing(connection.http.handle_request(request)) as response:
+            for chunk in response.iter_raw():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise BrokenReply(
+                        _("The provider’s answer is larger than %(megabytes)d MB.")
+                        % {"megabytes": MAX_BODY_BYTES // 1_000_000}
+                    )
+        return Response(response.status_code, response.headers, body.decode(errors="replace"))
+
+    def _explain(self, error: httpx.TransportError, seconds: float, *, late: bool) -> ProviderError:
+        facts = {
+            "address": self._endpoint.address,
+            "reason": self._endpoint.redact(str(error))[:200],
+        }
+        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+            return Unreachable(_("Could not connect to %(address)s: %(reason)s") % facts)
+        if late or isinstance(error, httpx.TimeoutException):
+            return _too_slow(seconds)
+        return BrokenReply(_("The connection to %(address)s broke: %(reason)s") % facts)
+
+
+def _too_slow(seconds: float) -> BrokenReply:
+    return BrokenReply(
+        _("The provider did not finish its answer within %(seconds)s seconds.")
+        % {"seconds": f"{round(seconds, 1):g}"}
+    )
+
+
+def _close_all(connections: deque[Connection]) -> None:
+    for connection in connections:
+        connection.http.close()
