@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+import zoneinfo
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -62,6 +63,16 @@ def site_url() -> SplitResult | None:
     if parts and (parts.path.strip("/") or parts.query or parts.fragment or parts.username):
         raise ImproperlyConfigured("SITE_URL must name only a host, as in https://cms.example.org.")
     return parts
+
+
+def time_zone() -> str:
+    name = text("TIME_ZONE", "UTC")
+    try:
+        return zoneinfo.ZoneInfo(name).key
+    except (OSError, ValueError, zoneinfo.ZoneInfoNotFoundError) as error:
+        raise ImproperlyConfigured(
+            f"TIME_ZONE must be a name such as Europe/Berlin, not {name!r}."
+        ) from error
 
 
 def data_folder() -> Path:

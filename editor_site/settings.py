@@ -70,7 +70,7 @@ LOGIN_REDIRECT_URL = "admin:index"
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("de", "Deutsch")]
-TIME_ZONE = environment.text("TIME_ZONE", "UTC")
+TIME_ZONE = environment.time_zone()
 
 STATIC_URL = "/static/"
 # Serving from the apps' own folders leaves no collectstatic step to forget.
