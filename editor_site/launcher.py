@@ -69,14 +69,14 @@ def serve() -> None:
         django.setup()
         prepare_database()
 
-        import waitress
+        from waitress.server import create_server
 
         from editor_site.wsgi import application
 
         behind_proxy: dict[str, Any] = {}
         if settings.SECURE_PROXY_SSL_HEADER:
             behind_proxy = {"trusted_proxy": LOOPBACK, "trusted_proxy_headers": "x-forwarded-proto"}
-        server = waitress.create_server(
+        server = create_server(
             application,
             sockets=[listener],
             threads=settings.WEB_THREADS,

@@ -27,7 +27,7 @@ class PageAdmin(ContentAdmin):
     ]
     prepopulated_fields = {"slug": ["title"]}
     autocomplete_fields = ["parent", "translation_of"]
-    list_display = ["title", "parent", "language", "description", "visible"]
+    list_display = ["title", "description", "parent", "language", "visible"]
     list_select_related = ["parent"]
     list_filter = [
         ("description", admin.EmptyFieldListFilter),
@@ -51,7 +51,7 @@ class ContentElementAdmin(ContentAdmin):
     list_filter = ["hidden", ("image", admin.EmptyFieldListFilter), "page__language"]
     search_fields = ["header", "text", "page__title"]
 
-    @admin.display(description=_("header"), ordering="header")
+    @admin.display(description=_("content element"), ordering="header")
     def name(self, element: ContentElement) -> str:
         return str(element)
 

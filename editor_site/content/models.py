@@ -1,3 +1,5 @@
+import html
+import textwrap
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
@@ -153,13 +155,13 @@ class ContentElement(models.Model):
         ]
 
     def __str__(self) -> str:
-        if self.header:
-            return self.header
+        if name := self.header or self._opening_words():
+            return name
         if self.pk is None:
             return gettext("New content element")
         return gettext("Content element %(id)s") % {"id": self.pk}
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         if self.position is None:
             others = ContentElement.objects.filter(page=self.page).exclude(pk=self.pk)
             self.position = others.aggregate(last=models.Max("position", default=0))["last"] + 1
@@ -169,3 +171,10 @@ class ContentElement(models.Model):
 
     def clean(self) -> None:
         refuse_cycles(self, "translation_of")
+
+    def _opening_words(self) -> str:
+        import nh3
+
+        return textwrap.shorten(
+            html.unescape(nh3.clean(self.text[:1000], tags=set())), 60, placeholder="…"
+        )

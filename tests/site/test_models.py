@@ -81,6 +81,8 @@ def test_names_need_no_query(django_assert_num_queries):
     with django_assert_num_queries(0):
         assert str(Page(title="Ferns", parent_id=1)) == "Ferns"
         assert str(ContentElement(header="Spores", page_id=1)) == "Spores"
+        assert str(ContentElement(text="<p>Moss &amp;\n<em>ferns</em></p>")) == "Moss & ferns"
+        assert len(str(ContentElement(text="<p>Moss and ferns</p> " * 500))) <= 60
         assert str(ContentElement(pk=3, page_id=1)) == "Content element 3"
         assert str(ContentElement(page_id=1)) == "New content element"
         assert str(Image(file="images/fern.png")) == "fern.png"
