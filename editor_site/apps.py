@@ -9,5 +9,5 @@ class SiteConfig(AppConfig):
 
     def ready(self) -> None:
         # Celery is slow to import, so a site without a broker never loads it.
-        if settings.AGENT_USE_CELERY:
+        if getattr(settings, "AGENT_USE_CELERY", False):
             import_module("editor_site.celery")
