@@ -1,0 +1,102 @@
+from itertools import count
+from uuid import UUID
+
+import pytest
+from django.contrib.auth.models import Group, Permission
+from django.db import models
+from django.test.utils import isolate_apps
+from hypothesis import given
+from hypothesis import strategies as st
+
+from editor_actions.ids import ParsedIds, parse_ids
+from tests.text.seeded import seeded
+
+KEY = UUID("0a1b2c3d-0000-4000-8000-00000000abcd")
+
+
+def keyed_by(field):
+    name = f"KeyedBy{type(field).__name__}"
+    with isolate_apps("django.contrib.auth"):
+        meta = type("Meta", (), {"app_label": "auth"})
+        return type(name, (models.Model,), {"__module__": __name__, "Meta": meta, "key": field})
+
+
+def parsed(keys, junk=0, cut=False):
+    return ParsedIds(keys=keys, junk=junk, cut=cut)
+
+
+def test_pasted_text_reads_like_clean_text():
+    text = '\ufeff"1";\'2\'\t007,\u00a0#7\r\n7.0 “３”, "" ,,'
+    assert parse_ids(text, Group, 10) == parsed([1, 2, 7, 7, 7, 3])
+
+
+@pytest.mark.parametrize(
+    "entry",
+    ["1.5", "1_0", "²", "x", "1e3", "9" * 20, "9" * 5000, True, None, 1.5, b"1", "1,2", 10**5000],
+    ids=range(13),
+)
+def test_junk_is_counted(entry):
+    assert parse_ids([entry, 4], Group, 10) == parsed([4], junk=1)
+
+
+def test_the_limit_counts_junk_and_ignores_the_tail():
+    assert parse_ids("1 x 33 y 5", Group, 3) == parsed([1, 33], junk=1, cut=True)
+    assert parse_ids("1 x 33 ,\n", Group, 3) == parsed([1, 33], junk=1)
+    assert parse_ids(count(1), Group, 3) == parsed([1, 2, 3], cut=True)
+
+
+def test_an_absurdly_long_entry_is_junk():
+    assert parse_ids("9" * 50_000 + " 4", Group, 3) == parsed([4], junk=1)
+    assert parse_ids("4 " + "9" * 5_000_000, Group, 3) == parsed([4], junk=1, cut=True)
+
+
+def test_reading_never_stops_inside_an_id():
+    assert parse_ids(" " * 1_000_998 + "1234", Group, 1) == parsed([], cut=True)
+
+
+@pytest.mark.django_db
+def test_querysets_are_sliced_in_the_database(django_assert_num_queries):
+    keys = [Group.objects.create(name=f"ids {name}").pk for name in "abcd"]
+    groups = Group.objects.filter(pk__in=keys).order_by("pk")
+    for ids in (groups, groups.values_list("pk"), groups.values_list("pk", flat=True)):
+        with django_assert_num_queries(1) as queries:
+            assert parse_ids(ids, Group, 2) == parsed(keys[:2], cut=True)
+        assert "LIMIT 3" in queries[0]["sql"]
+
+
+def test_records_of_another_model_are_junk():
+    assert parse_ids([Group(pk=1), Permission(pk=2), Group()], Group, 9) == parsed([1], junk=2)
+
+
+def test_uuid_keys():
+    model = keyed_by(models.UUIDField(primary_key=True))
+    text = f"{KEY} {KEY.hex.upper()} {{{KEY}}} 7 {KEY}0"
+    assert parse_ids(text, model, 9) == parsed([KEY] * 3, junk=2)
+    assert parse_ids([KEY, 7], model, 9) == parsed([KEY], junk=1)
+
+
+def test_string_keys():
+    model = keyed_by(models.CharField(primary_key=True, max_length=8))
+    text = 'a/b_c "007" o\'hara a\x00 \ud800 far-too-long'
+    assert parse_ids(text, model, 9) == parsed(["a/b_c", "007", "o'hara"], junk=3)
+    assert parse_ids(["a, b", ""], model, 9) == parsed(["a, b"], junk=1)
+
+
+def test_one_to_one_keys_follow_their_target():
+    target = keyed_by(models.UUIDField(primary_key=True))
+    model = keyed_by(models.OneToOneField(target, models.CASCADE, primary_key=True))
+    assert parse_ids(f"{KEY.hex} 7", model, 9) == parsed([KEY], junk=1)
+
+
+@seeded
+@given(st.lists(st.integers(1, 2**31 - 1)), st.text(",; \t\n\u00a0", min_size=1), st.integers(0, 9))
+def test_any_separator_gives_the_same_keys(keys, separator, limit):
+    expected = parsed(keys[:limit], cut=len(keys) > limit)
+    assert parse_ids(separator.join(map(str, keys)), Group, limit) == expected
+
+
+@seeded
+@given(st.text())
+def test_any_text_stays_within_the_limit(text):
+    result = parse_ids(text, Group, 3)
+    assert len(result.keys) + result.junk <= 3
