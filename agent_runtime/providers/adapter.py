@@ -28,7 +28,7 @@ WRONG_SHAPE = (AttributeError, LookupError, RecursionError, TypeError, ValueErro
 class Adapter(Provider):
     default_base_url: ClassVar[str]
     path: ClassVar[str]
-    default_headers: ClassVar[Mapping[str, str]] = {}
+    public_headers: ClassVar[Mapping[str, str]] = {}
 
     @sensitive_variables()
     def __init__(
@@ -50,8 +50,8 @@ class Adapter(Provider):
         self._endpoint = Endpoint(
             url.copy_with(path=base_path + self.path),
             {**(self._authentication(url, api_key) if api_key else {}), **(headers or {})},
+            public_headers=self.public_headers,
         )
-        self._endpoint.headers = {**self.default_headers, **self._endpoint.headers}
         self._transport = Transport(self._endpoint)
         self._timeout = timeout
         self._extra_body = dict(extra_body or {})
@@ -152,7 +152,7 @@ class Adapter(Provider):
     def _finish(self, request: Request, reply: Reply) -> Reply:
         message, stop, usage = reply.message, reply.stop, reply.usage
         if stop is Stop.REFUSED:
-            return _refusal(message.text or _("The model declined to answer."), usage)
+            return _refusal(message.text.strip() or _("The model declined to answer."), usage)
         # llama.cpp can label an answer complete although it ran into the ceiling.
         if usage and 0 < self._ceiling(request) <= usage.output_tokens:
             stop = Stop.CUT_OFF

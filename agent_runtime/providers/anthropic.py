@@ -27,7 +27,7 @@ class Anthropic(Adapter):
 
     default_base_url = "https://api.anthropic.com"
     path = "/messages"
-    default_headers = {"anthropic-version": "2023-06-01"}
+    public_headers = {"anthropic-version": "2023-06-01"}
 
     def _authentication(self, url: httpx.URL, api_key: str) -> dict[str, str]:
         return {"x-api-key": api_key}

@@ -16,7 +16,10 @@ DISTINCTIVE_LENGTH = 8
 
 class Endpoint:
     @sensitive_variables()
-    def __init__(self, url: httpx.URL, headers: Mapping[str, str]) -> None:
+    def __init__(
+        self, url: httpx.URL, headers: Mapping[str, str], *, public_headers: Mapping[str, str]
+    ) -> None:
+        """Any of `headers`, and the login and query of `url`, may be a credential."""
         given = {name.strip().lower(): value.strip() for name, value in headers.items()}
         for name, value in given.items():
             if not (value.isascii() and value.isprintable()):
@@ -32,6 +35,7 @@ class Endpoint:
         self.address = str(self.url.copy_with(query=None))
         self.headers = {
             "user-agent": "django-editor-actions",
+            **public_headers,
             **given,
             "content-type": "application/json",
             # Nothing is ever decompressed, so a small body cannot unfold into a huge one.

@@ -127,7 +127,7 @@ def _candidates(name: str, schema: Json, record: Json) -> Iterator[str]:
 
 def _as_html(text: str, limit: int | None) -> str:
     """A paragraph that fits `limit` with its tags and entities, or "" if none can."""
-    while text.strip("…"):
+    while len(text) > 1:
         markup = f"<p>{html.escape(text, quote=False)}</p>"
         if limit is None or len(markup) <= limit:
             return markup

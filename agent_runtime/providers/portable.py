@@ -1,6 +1,6 @@
 """Reword a request into a form that every provider accepts, whatever its wire format."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from agent_runtime.providers.messages import Message, Request
@@ -23,7 +23,7 @@ def portable(request: Request, *, can_force: bool) -> Request:
         instruction = "Answer by calling a tool."
     messages = [m for m in request.messages if m.role != "assistant" or m.text or m.calls]
     if not offers_tools:
-        messages = [_as_text(message, json_mode=json_mode) for message in messages]
+        messages = [plain for m in messages for plain in _as_text(m, json_mode=json_mode)]
     return replace(
         request,
         system=_paragraphs(request.system, instruction),
@@ -34,18 +34,19 @@ def portable(request: Request, *, can_force: bool) -> Request:
     )
 
 
-def _as_text(message: Message, *, json_mode: bool) -> Message:
+def _as_text(message: Message, *, json_mode: bool) -> Iterator[Message]:
     """Providers refuse calls and results in a request that offers no tools."""
     if message.role == "tool":
         label = "Error" if message.is_error else "Result"
-        return Message(role="user", text=f"{label}: {message.text}", images=message.images)
-    if not message.calls:
-        return message
-    calls = (
-        call.arguments if json_mode else f"I called {call.name} with {call.arguments}"
-        for call in message.calls
-    )
-    return Message(role="assistant", text=_paragraphs(message.text, *calls))
+        yield Message(role="user", text=f"{label}: {message.text}", images=message.images)
+    elif json_mode and message.calls:
+        yield Message(role="assistant", text=_paragraphs(*(c.arguments for c in message.calls)))
+    else:
+        if message.text or message.images:
+            yield replace(message, calls=(), echo=None)
+        # In the user's voice, because a small model imitates its own earlier turns.
+        for call in message.calls:
+            yield Message(role="user", text=f"You called {call.name} with {call.arguments}")
 
 
 def _alternating(messages: Iterable[Message]) -> tuple[Message, ...]:
