@@ -38,7 +38,7 @@ class Offline(Provider):
 def _answer(request: Request) -> Message:
     opening = wire.load(next((m.text for m in request.messages if m.role == "user"), ""))
     brief = opening if isinstance(opening, dict) else {}
-    record = brief["record"] if isinstance(brief.get("record"), dict) else {}
+    record = _flat(brief["record"]) if isinstance(brief.get("record"), dict) else {}
     earlier = [call for message in request.messages for call in message.calls]
     writers = [tool for tool in request.tools if tool.writes]
     if not writers and "task" in brief and not earlier:
@@ -58,6 +58,18 @@ def _answer(request: Request) -> Message:
     if reasons and (not earlier or "task" not in brief):
         raise reasons[0]
     return Message(role="assistant", text=_("That is all that can be done by quoting the record."))
+
+
+def _flat(record: Json) -> Json:
+    """Lift the fields of related records up, as `elements__text`."""
+    flat: Json = {}
+    for name, value in record.items():
+        if isinstance(value, list) and all(isinstance(each, dict) for each in value):
+            for inner, text in (pair for each in value for pair in _flat(each).items()):
+                flat.setdefault(f"{name}__{inner}", []).append(text)
+        else:
+            flat[name] = value
+    return flat
 
 
 def _due(request: Request, writers: list[ToolSpec], *, each_once: bool) -> list[ToolSpec]:

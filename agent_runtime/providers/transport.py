@@ -54,8 +54,8 @@ class Connection:
 class Transport:
     """Keeps a stack of idle connections.
 
-    A shared `httpx.Client` scans its whole pool under a lock on each request, which is slow with
-    a hundred connections. It also logs each URL, and a URL may hold a key.
+    A shared `httpx.Client` scans its whole pool under a lock on each request, which costs more
+    the more connections lie idle. It also logs each URL, and a URL may hold a key.
     """
 
     def __init__(self, endpoint: Endpoint) -> None:
