@@ -1,0 +1,107 @@
+"""The runtime's public names."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from django.db import transaction
+from django.db.models import Model
+
+from agent_runtime.budgets.limits import Limits, RootScope
+from agent_runtime.conf import settings
+from agent_runtime.coordinator.conversations import cancel_tasks, open_conversation, start_task
+from agent_runtime.coordinator.roots import prepare_root, reset_root
+from agent_runtime.models import Configuration, Root, Run
+from agent_runtime.records.access import Access
+from agent_runtime.records.sites import site_name_for
+from agent_runtime.runs.creation import new_run, store
+from agent_runtime.runs.scheduling import resume
+from agent_runtime.runs.states import Status, Termination, Written
+from agent_runtime.runs.transitions import cancel
+from agent_runtime.tools.contract import Context, Declined, Invalid, ReadTool, Write, WriteTool
+from agent_runtime.tools.gate import Policy
+from agent_runtime.tools.groups import DataClass, Group
+from agent_runtime.tools.registry import registry
+from agent_runtime.users import User
+
+__all__ = [
+    "Access",
+    "Context",
+    "DataClass",
+    "Declined",
+    "Group",
+    "Invalid",
+    "Limits",
+    "ReadTool",
+    "RootScope",
+    "Status",
+    "Termination",
+    "Write",
+    "WriteTool",
+    "Written",
+    "cancel",
+    "cancel_tasks",
+    "enqueue",
+    "open_conversation",
+    "prepare_root",
+    "register",
+    "reset_root",
+    "run",
+    "start_task",
+]
+
+register = registry.register
+
+
+def run(user: User, prompt: str, **options: Any) -> Run:
+    """Execute a run in this process until it waits for a verdict or ends.
+
+    Options: `tools`, `subject`, `configuration`, `limits`, and `root` or `parent`.
+    """
+    return _start(user, prompt, background=False, **options)
+
+
+def enqueue(user: User, prompt: str, **options: Any) -> Run:
+    """The same run, executed by a Celery worker after the current transaction commits."""
+    if not settings.USE_CELERY:
+        raise ImproperlyConfigured("enqueue() needs AGENT_USE_CELERY = True.")
+    return _start(user, prompt, background=True, **options)
+
+
+def _start(
+    user: User,
+    prompt: str,
+    *,
+    background: bool,
+    tools: Sequence[str] = (),
+    subject: Model | None = None,
+    configuration: Configuration | None = None,
+    limits: Limits | None = None,
+    root: RootScope | None = None,
+    parent: Run | None = None,
+) -> Run:
+    configuration = configuration or Policy().default_configuration
+    limits = limits or Limits.of(configuration)
+    root_id = None
+    if parent:
+        if root or parent.root_id is None:
+            raise ValueError("A child takes its parent's root, and an action's run shares none.")
+        root_id, limits = parent.root_id, limits.within(Limits(**parent.limits))
+    elif root:
+        root_id, limits = root.root_id, limits.under(root)
+    access = Access(user, site_name_for(type(subject) if subject else None))
+    with transaction.atomic():
+        started = new_run(
+            access,
+            configuration,
+            subject,
+            limits,
+            note=prompt,
+            tools=list(tools),
+            options={"brief": {}},
+            root_id=root_id or Root.objects.create().pk,
+            background=background,
+        )
+        store([started], Status.QUEUED)
+    resume(started, access)
+    return Run.objects.get(pk=started.pk)

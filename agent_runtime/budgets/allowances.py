@@ -1,0 +1,126 @@
+"""How much of each budget is left."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from django.conf import settings
+from django.db.models import Count, Q, Sum
+from django.utils import timezone
+from django.utils.translation import gettext
+
+from agent_runtime.models import Budget, Meter, Run
+from agent_runtime.runs.states import Status
+
+UNITS = ("requests", "tokens", "cost")
+PERIODS = ("daily", "monthly")
+
+
+class Spend(NamedTuple):
+    requests: int
+    tokens: int
+    cost: Decimal | None
+
+
+class Held(NamedTuple):
+    """The open reservations of runs that share a requester, configuration, provider and root."""
+
+    requester_id: Any
+    configuration_id: int
+    provider: str
+    root_id: int | None
+    requests: int
+    tokens: int
+    cost: Decimal | None
+
+
+@dataclass(slots=True, kw_only=True)
+class Allowance:
+    """One limit of one budget."""
+
+    period: str
+    unit: str
+    is_personal: bool
+    limit: Decimal | int
+    spent: Decimal | int = 0
+    held: Decimal | int = 0
+
+    @property
+    def left(self) -> Decimal | int:
+        return self.limit - self.spent
+
+    def refusal(self) -> str:
+        message = (
+            gettext("Your budget for %(limit)s has too little left.")
+            if self.is_personal
+            else gettext("This configuration's budget for %(limit)s has too little left.")
+        )
+        field: Any = Budget._meta.get_field(f"{self.period}_{self.unit}")
+        return message % {"limit": field.verbose_name}
+
+
+def today() -> date:
+    """In the site's time zone, so that a user's own zone cannot open a second day."""
+    if not settings.USE_TZ:
+        return timezone.now().date()
+    return timezone.localdate(timezone=timezone.get_default_timezone())
+
+
+def open_reservations() -> list[Held]:
+    rows = (
+        Run.objects.filter(status=Status.RUNNING, reserved_tokens__gt=0)
+        .values_list("requester_id", "configuration_id", "provider", "root_id")
+        .annotate(Count("pk"), Sum("reserved_tokens"), Sum("reserved_cost"))
+    )
+    return [Held(*row) for row in rows]
+
+
+def allowances(user_id: Any, configuration_id: int, held: Iterable[Held] = ()) -> list[Allowance]:
+    """Read `held` first: a request that settles in between then counts twice, never not at all."""
+    found = list(_limits(user_id, configuration_id))
+    if not found:
+        return found
+    day = today()
+    concerned = Q(user=user_id)
+    if not all(allowance.is_personal for allowance in found):
+        concerned |= Q(configuration=configuration_id)
+    meters = Meter.objects.filter(concerned, day__gte=day.replace(day=1)).values_list(
+        "user_id", "configuration_id", "day", *UNITS, named=True
+    )
+    for allowance in found:
+        # In both kinds of row, the user comes first and the configuration second.
+        column, holder = (0, user_id) if allowance.is_personal else (1, configuration_id)
+        allowance.held = _total(allowance.unit, (row for row in held if row[column] == holder))
+        allowance.spent = _total(
+            allowance.unit,
+            (
+                row
+                for row in meters
+                if row[column] == holder and (allowance.period == "monthly" or row.day == day)
+            ),
+        )
+    return found
+
+
+def _total(unit: str, rows: Iterable[Any]) -> Decimal | int:
+    return sum(getattr(row, unit) or 0 for row in rows)
+
+
+def _limits(user_id: Any, configuration_id: int) -> Iterator[Allowance]:
+    budgets = Budget.objects.filter(
+        Q(user=user_id) | Q(configuration=configuration_id) | Q(user=None, configuration=None)
+    )
+    personal = sorted(
+        (budget for budget in budgets if budget.configuration_id is None),
+        key=lambda budget: budget.user_id is None,
+    )
+    shared = [budget for budget in budgets if budget.configuration_id is not None]
+    for is_personal, candidates in ((True, personal), (False, shared)):
+        for period in PERIODS:
+            for unit in UNITS:
+                values = (getattr(budget, f"{period}_{unit}") for budget in candidates)
+                limit = next((value for value in values if value is not None), None)
+                if limit is not None:
+                    yield Allowance(period=period, unit=unit, is_personal=is_personal, limit=limit)

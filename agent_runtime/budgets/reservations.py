@@ -1,0 +1,60 @@
+"""Setting spend aside before a request leaves."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from django.db import transaction
+from django.utils.translation import gettext
+
+from agent_runtime.budgets.allowances import allowances, open_reservations
+from agent_runtime.budgets.limits import Limits
+from agent_runtime.budgets.room import OverRootLimit, Room
+from agent_runtime.models import Configuration, ReservationLock, Root, Run
+from agent_runtime.providers.messages import Request
+from agent_runtime.runs import transitions
+
+
+class Reservations:
+    """Admits requests of one requester and configuration, while no other process can."""
+
+    def __init__(self, run: Run, configuration: Configuration) -> None:
+        self.held = open_reservations()
+        self.room = Room(configuration, allowances(run.requester_id, configuration.pk, self.held))
+        provider = configuration.provider
+        in_flight = sum(row.requests for row in self.held if row.provider == provider.name)
+        self.free_slots = provider.concurrency - in_flight
+
+    def reserve(self, run: Run, request: Request, input_tokens: int) -> Request | None:
+        """Return the request as it may be sent, or None if it must wait for others to settle.
+
+        Raises `OverBudget` if no amount of waiting would help.
+        """
+        limits = Limits(**run.limits)
+        # An action's run is alone under its root, so its own figures are the counter.
+        root = Root.objects.get(pk=run.root_id) if run.root_id else run
+        seconds_left = limits.root_seconds - root.seconds if limits.root_seconds else None
+        if seconds_left is not None and seconds_left <= 0:
+            raise OverRootLimit(gettext("The time limit for this job is reached."))
+        root_left = limits.root_tokens - root.tokens if limits.root_tokens else None
+        run_left = limits.run_tokens - run.tokens if limits.run_tokens else None
+        tokens_left = min((n for n in (root_left, run_left) if n is not None), default=None)
+
+        grant = self.room.grant(input_tokens, tokens_left)
+        root_is_busy = root_left is not None and grant.spend.tokens > root_left - self._held(run)
+        if root_is_busy or self.free_slots <= 0 or not self.room.hold(grant.spend):
+            return None
+        transitions.reserve(run, grant.spend.tokens, grant.spend.cost)
+        self.free_slots -= 1
+        return replace(request, max_output_tokens=grant.ceiling, timeout=seconds_left)
+
+    def _held(self, run: Run) -> int:
+        return sum(row.tokens for row in self.held if run.root_id and row.root_id == run.root_id)
+
+
+@contextmanager
+def reservations(run: Run, configuration: Configuration) -> Iterator[Reservations]:
+    with transaction.atomic():
+        while not ReservationLock.objects.filter(pk=1).update(id=1):
+            ReservationLock.objects.bulk_create([ReservationLock(pk=1)], ignore_conflicts=True)
+        yield Reservations(run, configuration)

@@ -1,0 +1,77 @@
+from argparse import BooleanOptionalAction
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import transaction
+from django.db.models import Model
+
+from agent_runtime.models import Budget, LanguageModel, ToolSetting
+from agent_runtime.tools.gate import Policy
+
+MODEL_OPTIONS = ("input_price", "output_price", "context_size", "sees_images", "calls_tools")
+BUDGET_OPTIONS = ("daily_requests", "daily_tokens", "daily_cost")
+
+
+class Command(BaseCommand):
+    help = "Set up the default configuration. What you leave out stays as it is."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--model", metavar="NAME", help="as the provider spells it")
+        parser.add_argument("--provider", default="default", help="the model's provider alias")
+        parser.add_argument("--input-price", metavar="P", help="per million tokens")
+        parser.add_argument("--output-price", metavar="P", help="per million tokens")
+        parser.add_argument("--context-size", metavar="N")
+        parser.add_argument("--sees-images", action=BooleanOptionalAction)
+        parser.add_argument("--calls-tools", action=BooleanOptionalAction)
+        parser.add_argument("--max-output-tokens", metavar="N", help="0 means no ceiling")
+        for name in BUDGET_OPTIONS:
+            parser.add_argument(f"--{name.replace('_', '-')}", metavar="N", help="for each user")
+        for name in ("--enable", "--disable"):
+            parser.add_argument(name, nargs="+", action="extend", default=[], metavar="TOOL")
+
+    @transaction.atomic
+    def handle(self, **options: Any) -> None:
+        given = {name: value for name, value in options.items() if value is not None}
+        policy = Policy()
+        configuration = policy.default_configuration
+        if "model" in given:
+            key = {"name": given["model"].strip(), "provider": given["provider"]}
+            configuration.model = LanguageModel.objects.filter(**key).first() or LanguageModel(
+                **key
+            )
+        if configuration.model:
+            _save(configuration.model, given, MODEL_OPTIONS)
+            configuration.model_id = configuration.model.pk
+        elif given.keys() & MODEL_OPTIONS:
+            raise CommandError("Prices and capabilities belong to a model. Name one with --model.")
+        _save(configuration, given, ("max_output_tokens",))
+        if given.keys() & BUDGET_OPTIONS:
+            default = Budget.objects.filter(user=None, configuration=None).first() or Budget()
+            _save(default, given, BUDGET_OPTIONS)
+        _toggle(policy, given["enable"], enabled=True)
+        _toggle(policy, given["disable"], enabled=False)
+        if options["verbosity"]:
+            enabled = ", ".join(tool.name for tool in Policy().enabled_tools())
+            self.stdout.write(f"Model: {configuration.model or 'none'}\nEnabled tools: {enabled}")
+
+
+def _save(row: Model, given: dict[str, Any], names: tuple[str, ...]) -> None:
+    for name in given.keys() & names:
+        setattr(row, name, given[name])
+    try:
+        row.full_clean()
+    except ValidationError as error:
+        problems = (f"{name}: {' '.join(texts)}" for name, texts in error.message_dict.items())
+        raise CommandError(" ".join(problems)) from error
+    row.save()
+
+
+def _toggle(policy: Policy, entries: list[str], *, enabled: bool) -> None:
+    for name in " ".join(entries).replace(",", " ").split():
+        if policy.tool(name) is None:
+            known = ", ".join(tool.name for tool in policy.tools())
+            raise CommandError(f"There is no tool {name!r}. Known tools: {known}.")
+        ToolSetting.objects.update_or_create(
+            kind=ToolSetting.Kind.TOOL, name=name, defaults={"enabled": enabled}
+        )

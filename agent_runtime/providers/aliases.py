@@ -1,0 +1,48 @@
+"""The providers named in `AGENT_PROVIDERS`."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.signals import setting_changed
+from django.dispatch import receiver
+from django.utils.module_loading import import_string
+
+from agent_runtime.conf import settings
+from agent_runtime.providers.base import Provider
+from agent_runtime.tools.groups import TrustZone
+
+DEFAULT_ALIAS = "default"
+
+
+@dataclass(frozen=True)
+class ProviderAlias:
+    name: str
+    trust_zone: TrustZone
+    concurrency: int
+
+    @cached_property
+    def backend(self) -> Provider:
+        entry = settings.PROVIDERS[self.name]
+        backend: Provider = import_string(entry["BACKEND"])(**entry.get("OPTIONS", {}))
+        return backend
+
+
+@cache
+def get_alias(name: str) -> ProviderAlias:
+    if name not in settings.PROVIDERS:
+        raise ImproperlyConfigured(f"AGENT_PROVIDERS has no alias {name!r}.")
+    entry = settings.PROVIDERS[name]
+    return ProviderAlias(
+        name=name,
+        # A loopback address can be a proxy to anywhere, so only the host can vouch for more.
+        trust_zone=TrustZone(entry.get("TRUST_ZONE", TrustZone.EXTERNAL)),
+        concurrency=entry.get("CONCURRENCY", 100),
+    )
+
+
+@receiver(setting_changed)
+def forget_aliases(*, setting: str, **kwargs: Any) -> None:
+    if setting == "AGENT_PROVIDERS":
+        get_alias.cache_clear()

@@ -1,0 +1,64 @@
+"""Whether a user could make a set of changes by hand in the admin."""
+
+from collections.abc import Iterable
+
+from django.db.models import Model
+from django.utils.translation import gettext
+
+from agent_runtime.records.access import Access
+from agent_runtime.records.changes import Change, as_json_value, concrete_field
+
+
+def field_refusal(access: Access, record: Model, fields: Iterable[str]) -> str:
+    """Why the user may not write these fields of a record that they can see, or ""."""
+    model = type(record)
+    is_new = record._state.adding
+    if not (access.may("add", model) if is_new else access.may("change", record)):
+        message = (
+            gettext("No permission to add a record of the type “%(model)s”.")
+            if is_new
+            else gettext("No permission to change this record of the type “%(model)s”.")
+        )
+        return message % {"model": model._meta.verbose_name}
+    if not (fields := list(fields)):
+        return ""
+    writable = access.writable_fields(model, None if is_new else record)
+    for name in fields:
+        if name not in writable:
+            label = concrete_field(model, name).verbose_name
+            return gettext("No permission to change the field “%(field)s”.") % {"field": label}
+    return ""
+
+
+def change_refusal(access: Access, record: Model, changes: list[Change]) -> str:
+    """Why the user may not make these changes to one record, or ""."""
+    if record._state.adding:
+        changes = [c for c in changes if c.after != as_json_value(c.model_field.get_default())]
+    elif listed := access.as_listed(record):
+        record = listed
+    else:
+        return unseen_record()
+    refusals = (_target_refusal(access, change) for change in changes)
+    return field_refusal(access, record, (c.field for c in changes)) or next(
+        filter(None, refusals), ""
+    )
+
+
+def unseen_record() -> str:
+    return gettext("The record does not exist or is not available.")
+
+
+def _target_refusal(access: Access, change: Change) -> str:
+    model = change.model_field.related_model
+    if not isinstance(model, type) or not access.admin(model):
+        return ""
+    keys = (change.before, change.after) if change.is_move else (change.after,)
+    for key in keys:
+        if key is None:
+            continue
+        target = access.record(model, key)
+        if target is None:
+            return unseen_record()
+        if change.is_move and (refusal := field_refusal(access, target, ())):
+            return refusal
+    return ""

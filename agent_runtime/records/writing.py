@@ -1,0 +1,104 @@
+"""Putting changes into records."""
+
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from django.contrib.admin.models import ADDITION, CHANGE, LogEntry
+from django.contrib.admin.options import get_content_type_for_model
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.db import DEFAULT_DB_ALIAS, router
+from django.db.models import Model
+from django.utils.translation import gettext
+
+from agent_runtime.records.changes import Change, stored_value
+from agent_runtime.users import User
+
+M = TypeVar("M", bound=Model)
+
+
+def shares_our_database(model: type[Model]) -> bool:
+    """Only then can a write commit together with its verdict."""
+    return router.db_for_write(model) == DEFAULT_DB_ALIAS
+
+
+def locked(model: type[M], key: Any) -> M | None:
+    """The record as it is now, which nobody can change until the transaction ends."""
+    # Not the admin's queryset: its joins and annotations cannot always be locked.
+    found = model._base_manager.select_for_update().filter(pk=key).order_by()
+    return next(iter(found), None)
+
+
+def validation_errors(record: Model, changes: list[Change]) -> list[str]:
+    """What the model's own validation says against the changed record."""
+    candidate = _changed(copy(record), changes)
+    untouched = {field.name for field in record._meta.fields} - {c.field for c in changes}
+    try:
+        candidate.clean_fields(exclude=untouched)
+        candidate.clean()
+        unrelated = untouched - _unique_with(type(record), {c.field for c in changes})
+        candidate.validate_unique(exclude=unrelated)
+        candidate.validate_constraints(exclude=unrelated)
+    except ValidationError as error:
+        return [
+            message if name == NON_FIELD_ERRORS else f"{name}: {message}"
+            for name, errors in error.update_error_dict({}).items()
+            for message in ValidationError(errors).messages
+        ]
+    return []
+
+
+def write(record: Model, changes: list[Change], user: User, comment: str) -> list[Change]:
+    """Save through the model and note it in the admin's history.
+
+    Returns the changes as they were really stored, since `save()` may alter values.
+    """
+    model = type(record)
+    if not shares_our_database(model):
+        raise ValidationError(gettext("The record is in another database."))
+    is_new = record._state.adding
+    _changed(record, changes).save()
+    # A new record is kept whole, so that undo notices an edit to any of its fields.
+    if is_new:
+        named = {change.field for change in changes}
+        changes = changes + [
+            Change(model=changes[0].model, field=field.name, call=changes[0].call)
+            for field in model._meta.concrete_fields
+            if field.name not in named and field.editable and not field.primary_key
+        ]
+    stored = model._base_manager.using(DEFAULT_DB_ALIAS).get(pk=record.pk)
+    labels = ", ".join(str(change.model_field.verbose_name) for change in changes)
+    log(
+        user, stored, ADDITION if is_new else CHANGE, comment if is_new else f"{comment} ({labels})"
+    )
+    return [
+        replace(c, pk=str(stored.pk), after=stored_value(stored, c.field), created=is_new)
+        for c in changes
+    ]
+
+
+def log(user: User, record: Model, flag: int, message: str) -> None:
+    LogEntry.objects.create(
+        user_id=user.pk,
+        content_type_id=get_content_type_for_model(record).pk,
+        object_id=str(record.pk),
+        object_repr=str(record)[:200],
+        action_flag=flag,
+        change_message=message,
+    )
+
+
+def _changed(record: M, changes: Iterable[Change]) -> M:
+    for change in changes:
+        field = change.model_field
+        value = change.after
+        setattr(record, field.attname, value if value is None else field.to_python(value))
+    return record
+
+
+def _unique_with(model: type[Model], fields: set[str]) -> set[str]:
+    """The fields that are unique only together with one of `fields`."""
+    meta = model._meta
+    sets = [*meta.unique_together, *(getattr(each, "fields", ()) for each in meta.constraints)]
+    return {name for together in sets if fields.intersection(together) for name in together}

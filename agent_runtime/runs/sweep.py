@@ -1,0 +1,42 @@
+"""Gives every overdue run its next state. It is safe to call at any time, from any process."""
+
+from django.db.models import Q
+from django.utils import timezone
+
+from agent_runtime import signals
+from agent_runtime.conf import settings
+from agent_runtime.models import Run
+from agent_runtime.runs import transitions
+from agent_runtime.runs.dispatch import dispatch
+from agent_runtime.runs.recovery import interruption, recover_abandoned
+from agent_runtime.runs.states import LIVE, Status, Termination
+
+
+def sweep() -> int:
+    """Return how many runs were overdue."""
+    count = sweep_overdue()
+    if settings.USE_CELERY:
+        unsent = Run.objects.filter(status=Status.QUEUED, deadline=None)
+        for provider in unsent.values_list("provider", flat=True).distinct():
+            dispatch(provider)
+    return count
+
+
+def sweep_overdue() -> int:
+    """One indexed query when nothing is overdue, so pages can afford it too."""
+    overdue = Run.objects.filter(status__in=LIVE, deadline__lt=timezone.now())
+    if not overdue.exists():
+        return 0
+    recovered = recover_abandoned()
+    count = len(recovered)
+    count += transitions.finish_all(overdue.filter(status=Status.WAITING), Termination.EXPIRED)
+    queued = overdue.filter(status=Status.QUEUED)
+    has_worker = Q(background=True)
+    count += transitions.finish_all(
+        queued.exclude(has_worker), Termination.INTERRUPTED, interruption()
+    )
+    # Its message is lost, or late. Sending it twice does no harm.
+    count += queued.filter(has_worker).update(deadline=None)
+    for batch_id in {run.batch_id for run in recovered} - {None}:
+        signals.batch_progressed.send_robust(sender=Run, batch_id=batch_id)
+    return count

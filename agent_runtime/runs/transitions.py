@@ -1,0 +1,164 @@
+"""Every change of a stored run's status.
+
+Each is one conditional UPDATE that names the state it starts from. No row updated means that
+someone else got there first.
+
+    queued -> running -> waiting -> running -> ...
+    any of those -> completed | failed | cancelled
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from agent_runtime import signals
+from agent_runtime.conf import settings
+from agent_runtime.models import Event, Run
+from agent_runtime.runs.states import LIVE, Ended, Status, Termination, Written
+from agent_runtime.users import User
+
+_COLUMNS = [field.attname for field in Run._meta.concrete_fields]
+_NO_CARD: dict[str, Any] = {"digest": "", "proposal": {}}
+
+
+class Lost(Exception):
+    """The run has moved on since it was read."""
+
+
+def lease_end() -> datetime:
+    return timezone.now() + settings.LEASE
+
+
+def claim(run_id: int) -> Run | None:
+    """Take a queued run. A message that is delivered twice gets None the second time."""
+    return _claim(run_id, status=Status.QUEUED)
+
+
+def claim_card(run_id: int, digest: str) -> Run | None:
+    """Take a waiting run for a verdict. Rolling the transaction back returns the card."""
+    return _claim(run_id, status=Status.WAITING, digest=digest, deadline__gt=timezone.now())
+
+
+def renew(run_ids: Iterable[int]) -> None:
+    Run.objects.filter(pk__in=run_ids, status=Status.RUNNING).update(deadline=lease_end())
+
+
+def reserve(run: Run, tokens: int, cost: Decimal | None) -> None:
+    _move(run, Status.RUNNING, reserved_tokens=tokens, reserved_cost=cost, deadline=lease_end())
+
+
+def carry_on(run: Run) -> None:
+    _move(run, Status.RUNNING, deadline=lease_end())
+
+
+def requeue(run: Run, *, delay: float | None = None) -> None:
+    """Hand the run back. With `delay`, it keeps its place among those sent to the workers."""
+    deadline = None if run.background else lease_end()
+    if delay is not None:
+        deadline = message_lost_at(delay)
+    _move(run, Status.QUEUED, deadline=deadline, **_NO_CARD)
+
+
+def message_lost_at(delay: float = 0) -> datetime:
+    return lease_end() + settings.LEASE + timedelta(seconds=delay)
+
+
+def suspend(run: Run, proposal: dict[str, Any], kind: Event.Kind = Event.Kind.SUSPENDED) -> None:
+    # The version makes each card's digest its own, even if it repeats an earlier card.
+    signed = [run.pk, run.version, run.transcript[-1], proposal]
+    digest = hashlib.sha256(json.dumps(signed, sort_keys=True).encode()).hexdigest()
+    expiry = timezone.now() + settings.PROPOSAL_LIFETIME
+    _move(run, Status.WAITING, event=kind, proposal=proposal, digest=digest, deadline=expiry)
+    transaction.on_commit(partial(signals.suspended.send_robust, sender=Run, run=run))
+
+
+def finish(run: Run, reason: Termination, explanation: str = "") -> None:
+    _move(run, reason.status, **_ending(reason, explanation))
+
+
+def finish_all(runs: QuerySet[Run], reason: Termination, explanation: str = "") -> int:
+    """End those of `runs` that nobody is working on."""
+    return runs.filter(status__in=(Status.QUEUED, Status.WAITING)).update(
+        status=reason.status, version=F("version") + 1, **_ending(reason, explanation)
+    )
+
+
+def cancel(run_id: int, actor: User, reason: Termination = Termination.CANCELLED) -> bool:
+    """End the run, or have it end after its current step. False if it had already ended."""
+    run = Run.objects.filter(pk=run_id)
+    while True:
+        with transaction.atomic():
+            stopped = finish_all(run, reason) or run.filter(status=Status.RUNNING).update(
+                cancel_requested=True
+            )
+            if stopped:
+                stub = Run(pk=run_id)
+                stub.log(Event.Kind.STOPPED, actor, reason=reason)
+                Event.objects.bulk_create(stub.unsaved_events)
+                return True
+        # It may have stopped running between the two updates.
+        if not run.filter(status__in=LIVE).exists():
+            return False
+
+
+def stop_batch(run: Run) -> None:
+    """Keep the queued rest of the run's batch from starting, for the reason that it ended."""
+    rest = Run.objects.filter(batch_id=run.batch_id, status=Status.QUEUED, rounds=0)
+    finish_all(rest, Termination.NEVER_STARTED, run.explanation)
+
+
+def claim_undo(run_id: int) -> Run | None:
+    """Mark the run's writes as undone. Only one of two racing calls gets the run."""
+    run = Run.objects.filter(pk=run_id)
+    standing = run.filter(written__in=(Written.APPLIED, Written.EDITED))
+    return run.get() if standing.update(written=Written.UNDONE) else None
+
+
+def _claim(run_id: int, **expected: Any) -> Run | None:
+    # Writing first takes SQLite's lock at once. A transaction that reads first cannot wait for it.
+    claimed = Run.objects.filter(pk=run_id, **expected).update(
+        status=Status.RUNNING, version=F("version") + 1, deadline=lease_end()
+    )
+    return Run.objects.select_related("requester").get(pk=run_id) if claimed else None
+
+
+def _ending(reason: Termination, explanation: str) -> dict[str, Any]:
+    return {
+        "termination_reason": reason,
+        "explanation": explanation,
+        "ended_at": timezone.now(),
+        "deadline": None,
+        "open_key": None,
+        **_NO_CARD,
+    }
+
+
+def _move(run: Run, status: Status, event: Event.Kind | None = None, **values: Any) -> None:
+    """Store the new status with all that has changed on `run`, and its noted events."""
+    values.update(status=status, version=run.version + 1)
+    state = {name: vars(run)[name] for name in _COLUMNS if name in vars(run)}
+    changed = {
+        name: value
+        for name, value in (state | values).items()
+        if name not in run.as_stored or run.as_stored[name] != value
+    }
+    ours = Run.objects.filter(pk=run.pk, version=run.version, status=run.status)
+    with transaction.atomic(savepoint=False):
+        moved = (ours.filter(cancel_requested=False) if status in LIVE else ours).update(**changed)
+        if moved and event:
+            run.log(event)
+        if moved and run.unsaved_events:
+            Event.objects.bulk_create(run.unsaved_events)
+    if not moved:
+        raise Ended(Termination.CANCELLED) if ours.exists() else Lost()
+    vars(run).update(values)
+    run.as_stored.update(changed)
+    run.unsaved_events.clear()

@@ -1,0 +1,5 @@
+from django.contrib.admin import AdminSite
+
+
+def install(site: AdminSite) -> None:
+    pass

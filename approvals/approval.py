@@ -1,0 +1,148 @@
+"""Approving a card, as it stands or with the approver's own text."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from django.utils.translation import gettext
+
+from agent_runtime.models import Event
+from agent_runtime.providers.messages import ToolCall
+from agent_runtime.records.access import Access
+from agent_runtime.records.changes import Change
+from agent_runtime.records.rights import change_refusal
+from agent_runtime.runs import transitions
+from agent_runtime.runs.replies import plan_proposal
+from agent_runtime.runs.states import Ended, Role, Termination, Written
+from agent_runtime.tools.contract import Invalid
+from agent_runtime.tools.executor import answer_calls, write_changes
+from agent_runtime.tools.preview import Preview, preview
+from agent_runtime.users import User, display_name
+from approvals.audit import record_verdict
+from approvals.cases import Case, decide
+from approvals.models import Verdict
+from approvals.refusals import Refused, Why
+from approvals.rights import approval_refusal
+
+
+def approve(
+    approver: User | Access, run_id: int, digest: str, *, edits: Mapping[str, str] | None = None
+) -> Verdict:
+    """Write what the card with this digest shows.
+
+    `edits` replaces proposed text, by a change's `key` or, where that is enough, its `field`.
+    """
+    return decide(approver, run_id, digest, partial(_approve, edits=edits or {}))
+
+
+def _approve(case: Case, edits: Mapping[str, str]) -> Verdict | Refused:
+    run = case.run
+    if refusal := approval_refusal(case.access, run, case.active.gate.policy):
+        raise Refused(Why.NOT_PERMITTED, refusal)
+    card = run.changes
+    edited = _edited(card, edits)
+    if run.role == Role.PLANNER:
+        return _approve_plan(case, card, edited)
+    calls = run.messages[-1].calls
+    current = _preview(case, _with_edits(calls, edited), is_new_text=bool(edited))
+    if not _matches(current.changes, card, edited):
+        return _renew(case, _preview(case, calls, is_new_text=False) if edited else current)
+    if not current.rows:
+        raise Refused(Why.INVALID, gettext("That is the text the record has now. Deny instead."))
+    for record, changes in current.rows:
+        if refusal := change_refusal(case.access, record, changes):
+            raise Refused(Why.NOT_PERMITTED, refusal)
+    return _apply(case, current, card, Verdict.Kind.EDITED if edited else Verdict.Kind.APPROVED)
+
+
+def _apply(case: Case, current: Preview, card: list[Change], kind: Verdict.Kind) -> Verdict:
+    run, user = case.run, case.access.user
+    stored = write_changes(case.active, current, display_name(user))
+    verdict = record_verdict(run, user, kind, digest=run.digest, proposed=card, stored=stored)
+    run.written = Written.EDITED if kind == Verdict.Kind.EDITED else Written.APPLIED
+    if run.role == Role.ACTION and not case.active.configuration.closing_reply:
+        transitions.finish(run, Termination.FINISHED)
+        return verdict
+    try:
+        answer_calls(case.active, current)
+    except Ended as ended:
+        transitions.finish(run, ended.reason, ended.explanation)
+    else:
+        case.send_back_to_model()
+    return verdict
+
+
+def _approve_plan(case: Case, card: list[Change], edited: list[Change]) -> Verdict:
+    (plan,) = edited or card
+    with _refusing_invalid():
+        plan_proposal(case.active, plan.after)
+    kind = Verdict.Kind.EDITED if edited else Verdict.Kind.APPROVED
+    verdict = record_verdict(
+        case.run, case.access.user, kind, digest=case.run.digest, proposed=card
+    )
+    transitions.finish(case.run, Termination.FINISHED, plan.after)
+    return verdict
+
+
+def _edited(card: list[Change], edits: Mapping[str, str]) -> list[Change]:
+    edited = []
+    for name, text in edits.items():
+        found = [c for c in card if c.editable and name in (c.key, c.field)]
+        if len(found) != 1:
+            message = gettext("“%(field)s” does not name one editable field of this card.")
+            raise Refused(Why.INVALID, message % {"field": name})
+        # A browser sends every line break as CRLF.
+        if (text := text.replace("\r\n", "\n").strip()) != found[0].after.replace("\r\n", "\n"):
+            edited.append(replace(found[0], after=text))
+    return edited
+
+
+def _with_edits(calls: Sequence[ToolCall], edited: list[Change]) -> list[ToolCall]:
+    """The approver's text becomes an argument, and so meets every check that the model's did."""
+    calls = list(calls)
+    for change in edited:
+        arguments = json.loads(calls[change.call].arguments) | {change.field: change.after}
+        calls[change.call] = replace(calls[change.call], arguments=json.dumps(arguments))
+    return calls
+
+
+def _preview(case: Case, calls: Sequence[ToolCall], *, is_new_text: bool) -> Preview:
+    unchanged = case.run.proposal["unchanged"]
+    with _refusing_invalid():
+        return preview(case.active, calls, is_new_text=is_new_text, unchanged=unchanged, lock=True)
+
+
+def _matches(current: list[Change], card: list[Change], edited: list[Change]) -> bool:
+    """Whether the write would be what the approver saw, apart from their own edits."""
+    own = {change.key for change in edited}
+    # A new record's other values may follow from edited text, as a slug does from a title.
+    rows = {change.row for change in edited if change.pk is None}
+
+    def seen(changes: list[Change]) -> dict[str, tuple[object, ...]]:
+        return {
+            c.key: (c.pk, c.before, None if c.key in own or c.row in rows else c.after)
+            for c in changes
+        }
+
+    now = seen(current)
+    # An edit back to the record's own text drops that field from the write.
+    return now == {key: value for key, value in seen(card).items() if key in now or key not in own}
+
+
+def _renew(case: Case, current: Preview) -> Refused:
+    if not current.rows:
+        transitions.finish(case.run, Termination.NOTHING_TO_CHANGE)
+        return Refused(Why.ENDED, gettext("The record has these values already."))
+    transitions.suspend(case.run, current.as_proposal(), Event.Kind.CONFLICT)
+    message = gettext("Someone has changed the record. Nothing was written; read the new card.")
+    return Refused(Why.OUTDATED, message)
+
+
+@contextmanager
+def _refusing_invalid() -> Iterator[None]:
+    try:
+        yield
+    except (Invalid, Ended) as error:
+        raise Refused(Why.INVALID, str(error)) from error

@@ -1,0 +1,47 @@
+"""The proposals that wait for a user."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from django.db.models import QuerySet
+
+from agent_runtime.records.access import Access
+from agent_runtime.runs.states import Status
+from agent_runtime.runs.sweep import sweep_overdue
+from agent_runtime.tools.gate import Gate, Policy
+from agent_runtime.users import User
+from approvals.cases import access_of
+from approvals.models import Proposal
+from approvals.rights import decision_refusal, is_approver
+from approvals.visibility import NamedRecords, visible_runs
+
+PROPOSALS_PER_QUERY = 500
+
+
+def waiting(access: Access) -> QuerySet[Proposal]:
+    """The cards that a user may see, oldest first. Those who cannot approve see their own."""
+    sweep_overdue()
+    proposals = Proposal.objects.filter(status=Status.WAITING)
+    if not is_approver(access.user):
+        proposals = proposals.filter(requester=access.user.pk)
+    return visible_runs(access, proposals).defer("transcript").order_by("pk")
+
+
+def pending(approver: User | Access) -> list[Proposal]:
+    """The proposals that the user may read in full and give a verdict on."""
+    access = access_of(approver)
+    return list(_decidable(access)) if is_approver(access.user) else []
+
+
+def _decidable(access: Access) -> Iterator[Proposal]:
+    policy = Policy()
+    gates: dict[str, Gate] = {}
+    proposals = waiting(access).iterator(PROPOSALS_PER_QUERY)
+    while chunk := list(islice(proposals, PROPOSALS_PER_QUERY)):
+        records = NamedRecords(access, chunk)
+        for run in chunk:
+            gate = gates.setdefault(run.admin_site, Gate(access.on(run.admin_site), policy))
+            subject = records.subject(run)
+            is_shown = subject and records.shows(run, run.changes)
+            if subject and is_shown and not decision_refusal(gate, run, subject):
+                yield run

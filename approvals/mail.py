@@ -1,0 +1,90 @@
+"""Telling approvers that proposals wait."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.contrib.auth import get_backends, get_user_model
+from django.core.mail import send_mail
+from django.db.models import QuerySet
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils import translation
+from django.utils.translation import ngettext
+
+from agent_runtime.models import Run
+from agent_runtime.records.access import Access
+from agent_runtime.runs.states import Status
+from agent_runtime.tools.gate import Gate, Policy
+from agent_runtime.users import User
+from approvals.models import APPROVE_PERMISSION, MailOptOut
+from approvals.rights import decision_refusal
+from approvals.visibility import visible_runs
+
+logger = logging.getLogger("approvals")
+
+
+def announce(runs: QuerySet[Run], *, origin: str = "", filters: Mapping[str, str] = {}) -> None:
+    """Send one message to each approver of those `runs` that wait. They must be of one action.
+
+    A failure is only logged: the cards are in the inbox either way.
+    """
+    waiting = runs.filter(status=Status.WAITING).defer("transcript")
+    policy = Policy()
+    for user in _approvers():
+        try:
+            _send(user, waiting, policy, origin, filters)
+        except Exception:
+            logger.exception("No mail could be sent to user %s.", user.pk)
+
+
+def _approvers() -> Iterator[User]:
+    model = get_user_model()
+    address = model.get_email_field_name()
+    if not any(field.name == address for field in model._meta.fields):
+        return
+    reachable = model._default_manager.filter(**{f"{address}__gt": ""})
+    if not reachable.exists():
+        return
+    seen = set(MailOptOut.objects.values_list("user", flat=True))
+    for backend in get_backends():
+        if hasattr(backend, "with_perm") and hasattr(model, "user_permissions"):
+            for user in backend.with_perm(APPROVE_PERMISSION).filter(**{f"{address}__gt": ""}):
+                if user.pk not in seen:
+                    seen.add(user.pk)
+                    yield user
+
+
+def _send(
+    user: User, waiting: QuerySet[Run], policy: Policy, origin: str, filters: Mapping[str, str]
+) -> None:
+    # Whoever started the batch knows about it.
+    others = waiting.exclude(requester=user.pk)
+    if (first := others.first()) is None:
+        return
+    access = Access(user, first.admin_site)
+    visible = visible_runs(access, others)
+    run = visible.first()
+    subject = (
+        access.record(run.subject_model, run.subject_id) if run and run.subject_model else None
+    )
+    if not (run and subject) or decision_refusal(Gate(access, policy), run, subject):
+        return
+    origin = getattr(settings, "APPROVALS_SITE_URL", origin).rstrip("/")
+    inbox = reverse("admin:approvals_proposal_changelist", current_app=run.admin_site)
+    count = visible.count()
+    with translation.override(settings.LANGUAGE_CODE):
+        context = {
+            "count": count,
+            "action": policy.label(run.action) if run.action else run.get_role_display(),
+            "requester": run.requester_name,
+            "url": f"{origin}{inbox}?{urlencode(filters)}",
+        }
+        subject_line = ngettext(
+            "%(count)d proposal waits for approval", "%(count)d proposals wait for approval", count
+        )
+        body = render_to_string("approvals/mail.txt", context)
+    send_mail(
+        subject_line % {"count": count}, body, None, [getattr(user, user.get_email_field_name())]
+    )

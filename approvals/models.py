@@ -1,0 +1,81 @@
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from agent_runtime.models import Run
+from agent_runtime.records.changes import Change
+
+APPROVE_PERMISSION = "approvals.approve_proposal"
+
+
+class Proposal(Run):
+    """A run as the inbox sees it."""
+
+    class Meta:
+        proxy = True
+        verbose_name = _("proposal")
+        verbose_name_plural = _("inbox")
+        default_permissions = ()
+        permissions = [("approve_proposal", "Can approve, deny and undo proposals")]
+
+    @property
+    def run_id(self) -> int:
+        return self.pk
+
+
+class Verdict(models.Model):
+    """The audit: one row for each decision, which outlives transcripts and accounts."""
+
+    class Kind(models.TextChoices):
+        APPROVED = "approved", _("Approved")
+        EDITED = "edited", _("Edited and approved")
+        DENIED = "denied", _("Denied")
+        CHANGES_ASKED = "changes-asked", _("Changes asked for")
+        UNDONE = "undone", _("Undone")
+
+    # The constraint below already indexes it.
+    run = models.ForeignKey(Run, models.PROTECT, related_name="verdicts", db_index=False)
+    kind = models.CharField(_("verdict"), max_length=15, choices=Kind)
+    # The card that was decided. An undo names the verdict that it takes back instead.
+    digest = models.CharField(max_length=64, null=True)  # noqa: DJ001
+    undoes = models.OneToOneField("self", models.PROTECT, null=True, related_name="undo")
+    approver = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
+    )
+    approver_name = models.CharField(_("approver"), max_length=255)
+    self_approved = models.BooleanField(_("self-approved"), default=False)
+    created_at = models.DateTimeField(_("decided"), default=timezone.now)
+    comment = models.TextField(_("comment"), blank=True)
+    # What the card showed, unless that is just what was stored.
+    proposed = models.JSONField(default=list)
+    stored = models.JSONField(default=list)
+
+    class Meta:
+        verbose_name = _("verdict")
+        verbose_name_plural = _("verdicts")
+        default_permissions = ("view",)
+        constraints = [
+            models.UniqueConstraint(fields=["run", "digest"], name="approvals_one_verdict_a_card")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.get_kind_display()}: {self.approver_name}"
+
+    @property
+    def proposed_changes(self) -> list[Change]:
+        return [Change(**change) for change in self.proposed or self.stored]
+
+    @property
+    def stored_changes(self) -> list[Change]:
+        return [Change(**change) for change in self.stored]
+
+
+class MailOptOut(models.Model):
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.user)

@@ -1,0 +1,70 @@
+"""The ways to leave a proposal unwritten: deny, ask for changes, withdraw."""
+
+from django.utils.translation import gettext
+
+from agent_runtime.guardrails.checks import guard_input
+from agent_runtime.models import Run
+from agent_runtime.providers.messages import Message
+from agent_runtime.records.access import Access
+from agent_runtime.runs import transitions
+from agent_runtime.runs.states import Ended, Termination
+from agent_runtime.tools.executor import refuse_calls
+from agent_runtime.users import User
+from approvals.audit import record_verdict
+from approvals.cases import Case, access_of, decide
+from approvals.models import Verdict
+from approvals.refusals import Refused, Why, unseen_proposal
+
+MAX_COMMENT_LENGTH = 2000
+
+
+def deny(approver: User | Access, run_id: int, digest: str, reason: str = "") -> Verdict:
+    reason = _clean(reason)
+
+    def rule(case: Case) -> Verdict:
+        verdict = _record(case, Verdict.Kind.DENIED, reason)
+        transitions.finish(case.run, Termination.DENIED, reason)
+        return verdict
+
+    return decide(approver, run_id, digest, rule)
+
+
+def ask_for_changes(approver: User | Access, run_id: int, digest: str, comment: str) -> Verdict:
+    """Continue the same run with the comment. Its answer is a new card with a new digest."""
+    if not (comment := _clean(comment)):
+        raise Refused(Why.INVALID, gettext("Say what should change."))
+
+    def rule(case: Case) -> Verdict:
+        try:
+            guard_input([comment], case.active.configuration)
+        except Ended as blocked:
+            raise Refused(Why.INVALID, blocked.explanation) from blocked
+        verdict = _record(case, Verdict.Kind.CHANGES_ASKED, comment)
+        if case.run.messages[-1].calls:
+            refuse_calls(case.run, "Not saved.")
+        case.run.append(Message(role="user", text=f"The approver asks for changes: {comment}"))
+        case.send_back_to_model()
+        return verdict
+
+    return decide(approver, run_id, digest, rule)
+
+
+def withdraw(requester: User | Access, run_id: int) -> None:
+    user = access_of(requester).user
+    if not (user.is_active and Run.objects.filter(pk=run_id, requester=user.pk).exists()):
+        raise unseen_proposal()
+    if not transitions.cancel(run_id, user, Termination.WITHDRAWN):
+        raise Refused(Why.GONE, gettext("The run has already ended."))
+
+
+def _record(case: Case, kind: Verdict.Kind, comment: str) -> Verdict:
+    run, user = case.run, case.access.user
+    return record_verdict(run, user, kind, digest=run.digest, proposed=run.changes, comment=comment)
+
+
+def _clean(comment: str) -> str:
+    comment = comment.replace("\x00", "").strip()
+    if len(comment) > MAX_COMMENT_LENGTH:
+        message = gettext("A comment can have up to %(length)d characters.")
+        raise Refused(Why.INVALID, message % {"length": MAX_COMMENT_LENGTH})
+    return comment

@@ -1,0 +1,36 @@
+"""Who may decide a proposal."""
+
+from django.db.models import Model
+from django.utils.translation import gettext
+
+from agent_runtime.models import Run
+from agent_runtime.records.access import Access
+from agent_runtime.records.rights import field_refusal
+from agent_runtime.runs.active import run_refusal
+from agent_runtime.tools.gate import Gate, Policy
+from agent_runtime.users import User
+from approvals.models import APPROVE_PERMISSION
+
+
+def is_approver(user: User) -> bool:
+    return bool(user.has_perm(APPROVE_PERMISSION))
+
+
+def decision_refusal(gate: Gate, run: Run, subject: Model) -> str:
+    """Why the gate's user may give no verdict at all on a run whose subject they see, or ""."""
+    if not is_approver(gate.access.user):
+        return gettext("No permission to decide proposals.")
+    own = (run.subject_type, run.subject_id)
+    fields = [change.field for change in run.changes if (change.model, change.pk) == own]
+    return run_refusal(run, gate) or field_refusal(gate.access, subject, fields)
+
+
+def approval_refusal(access: Access, run: Run, policy: Policy) -> str:
+    """Why someone who may deny the run still may not approve it, or ""."""
+    configuration = policy.configurations.get(run.configuration_id)
+    # A planner may have a configuration of its own. The task's is the one that counts.
+    executor = run.options.get("executor") or {}
+    configuration = policy.configurations.get(executor.get("configuration_id"), configuration)
+    if configuration and configuration.second_approver and run.requester_id == access.user.pk:
+        return gettext("You started this run, so someone else has to approve it.")
+    return ""

@@ -1,0 +1,91 @@
+"""Taking back what a run has written. It reads the stored changes, so it fits every tool."""
+
+from dataclasses import replace
+
+from django.contrib.admin.models import DELETION
+from django.db.models import DO_NOTHING, ForeignObjectRel, Model
+from django.utils.translation import gettext
+
+from agent_runtime.models import Event, Run
+from agent_runtime.records.access import Access
+from agent_runtime.records.changes import Change, by_row, stored_value
+from agent_runtime.records.rights import change_refusal, unseen_record
+from agent_runtime.records.writing import locked, log, write
+from agent_runtime.runs import transitions
+from agent_runtime.users import User
+from approvals.audit import record_verdict
+from approvals.cases import access_of, all_or_nothing
+from approvals.models import Verdict
+from approvals.refusals import Refused, Why, unseen_proposal
+from approvals.rights import is_approver
+from approvals.visibility import visible_runs
+
+
+def undo(approver: User | Access, run_id: int) -> Verdict:
+    """Undo all of the run's writes, the last first, or none of them."""
+    access = access_of(approver)
+    if not is_approver(access.user):
+        raise Refused(Why.NOT_PERMITTED, gettext("No permission to decide proposals."))
+    with all_or_nothing(run_id):
+        run = transitions.claim_undo(run_id)
+        if not visible_runs(access, Run.objects.filter(pk=run_id)).exists():
+            raise unseen_proposal()
+        if run is None:
+            raise Refused(Why.GONE, gettext("This run has no write left to undo."))
+        standing = run.verdicts.filter(undoes=None, undo=None).order_by("-pk")
+        access = access.on(run.admin_site)
+        undone = [_undo_verdict(access, run, verdict) for verdict in standing if verdict.stored]
+        Event.objects.bulk_create(run.unsaved_events)
+    return undone[-1]
+
+
+def _undo_verdict(access: Access, run: Run, verdict: Verdict) -> Verdict:
+    comment = gettext("Undid run %(run)d") % {"run": run.pk}
+    stored = []
+    for changes in reversed(by_row(verdict.stored_changes)):
+        record = _untouched_record(access, changes)
+        reverse = [replace(c, before=c.after, after=c.before, created=False) for c in changes]
+        if changes[0].created:
+            _delete(access, record, comment)
+            stored += reverse
+        elif refusal := change_refusal(access, record, reverse):
+            raise Refused(Why.NOT_PERMITTED, refusal)
+        else:
+            stored += write(record, reverse, access.user, comment)
+    return record_verdict(run, access.user, Verdict.Kind.UNDONE, undoes=verdict, stored=stored)
+
+
+def _untouched_record(access: Access, changes: list[Change]) -> Model:
+    record = locked(changes[0].model_class, changes[0].pk)
+    if record is None or not access.as_listed(record):
+        raise Refused(Why.GONE, unseen_record())
+    for change in changes:
+        if stored_value(record, change.field) != change.after:
+            message = gettext("Someone has changed “%(field)s” since. Nothing was undone.")
+            raise Refused(Why.OUTDATED, message % {"field": change.model_field.verbose_name})
+    return record
+
+
+def _delete(access: Access, record: Model, comment: str) -> None:
+    if not access.may("delete", access.as_listed(record) or record):
+        message = gettext("Undoing this deletes a record, and you may not delete it.")
+        raise Refused(Why.NOT_PERMITTED, message)
+    if _is_built_on(record):
+        message = gettext("Other records now refer to “%(record)s”. Nothing was undone.")
+        raise Refused(Why.OUTDATED, message % {"record": record})
+    log(access.user, record, DELETION, comment)
+    record.delete()
+
+
+def _is_built_on(record: Model) -> bool:
+    """Whether deleting it would take anything along, or leave anything pointing nowhere."""
+    for field in record._meta.get_fields(include_hidden=True):
+        if isinstance(field, ForeignObjectRel):
+            # History tables point at records with DO_NOTHING. Many-to-many shows as its own table.
+            if field.many_to_many or field.on_delete is DO_NOTHING:
+                continue
+            if field.related_model._base_manager.filter(**{field.field.name: record}).exists():
+                return True
+        elif field.one_to_many and getattr(record, field.name).exists():
+            return True
+    return False

@@ -1,0 +1,98 @@
+"""Which runs, and which of their contents, a user may see: those whose records they may see."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from django.db.models import Model, Q, QuerySet
+
+from agent_runtime.models import Run
+from agent_runtime.models.subjects import installed_model
+from agent_runtime.records.access import Access
+from agent_runtime.records.changes import Change
+
+R = TypeVar("R", bound=Run)
+
+# Below every database's limit on query parameters.
+KEYS_PER_QUERY = 5000
+
+
+def visible_runs(access: Access, runs: QuerySet[R]) -> QuerySet[R]:
+    """Narrow `runs` in the database, so that counts and pages leak nothing."""
+    hidden = Q()
+    for site, label in runs.order_by().values_list("admin_site", "subject_type").distinct():
+        rights, model = access.on(site), installed_model(label)
+        of_kind = Q(admin_site=site, subject_type=label)
+        if model is None or rights.admin(model) is None:
+            # No admin rules on these any more, and someone has to be able to close them.
+            if not getattr(access.user, "is_superuser", False):
+                hidden |= of_kind
+        elif not rights.might("view", model):
+            hidden |= of_kind
+        elif not rights.sees_all(model):
+            keys = list(set(runs.filter(of_kind).values_list("subject_id", flat=True)))
+            hidden |= of_kind & ~Q(subject_id__in=list(_visible_keys(rights, model, keys)))
+    return runs.exclude(hidden) if hidden else runs
+
+
+def _visible_keys(access: Access, model: type[Model], keys: list[str]) -> Iterator[str]:
+    for start in range(0, len(keys), KEYS_PER_QUERY):
+        chunk = set(keys[start : start + KEYS_PER_QUERY])
+        yield from map(str, access.visible_keys(model, chunk, model))
+
+
+class NamedRecords:
+    """The records that some runs name, as one user sees them. It takes one query per model."""
+
+    def __init__(
+        self,
+        access: Access,
+        runs: Iterable[Run],
+        changes_of: Callable[[Run], Iterable[Change]] = lambda run: run.changes,
+    ) -> None:
+        self.access = access
+        wanted: dict[tuple[str, type[Model]], set[str]] = defaultdict(set)
+        for run in runs:
+            for model, key in _named(run, changes_of(run)):
+                wanted[run.admin_site, model].add(key)
+        self._records = {
+            (site, model): access.on(site).records(model, keys)
+            for (site, model), keys in wanted.items()
+        }
+
+    def get(self, run: Run, model: type[Model] | None, key: Any) -> Model | None:
+        return self._records.get((run.admin_site, model), {}).get(str(key)) if model else None
+
+    def subject(self, run: Run) -> Model | None:
+        return self.get(run, run.subject_model, run.subject_id)
+
+    def shows(self, run: Run, changes: Sequence[Change]) -> bool:
+        """Whether the admin would show the user the subject and each of these values."""
+        return self.subject(run) is not None and all(self._shows(run, each) for each in changes)
+
+    def _shows(self, run: Run, change: Change) -> bool:
+        if not change.model:
+            # A plan, which is about the subject and belongs to no field.
+            return True
+        access, model = self.access.on(run.admin_site), installed_model(change.model)
+        if model is None:
+            return False
+        record = self.get(run, model, change.pk)
+        is_visible = record or (
+            access.sees_all(model) if change.pk is not None else access.might("view", model)
+        )
+        return bool(is_visible) and change.field in access.readable_fields(model, record)
+
+
+def _named(run: Run, changes: Iterable[Change]) -> Iterator[tuple[type[Model], str]]:
+    if model := run.subject_model:
+        yield model, run.subject_id
+    for change in changes:
+        if (model := installed_model(change.model)) is None:
+            continue
+        if change.pk is not None:
+            yield model, change.pk
+        field = next((each for each in model._meta.fields if each.name == change.field), None)
+        if field and isinstance(field.related_model, type):
+            keys = (change.before, change.after)
+            yield from ((field.related_model, str(key)) for key in keys if key is not None)

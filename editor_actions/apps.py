@@ -1,0 +1,24 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+from django.utils.module_loading import autodiscover_modules
+from django.utils.translation import gettext_lazy as _
+
+
+class EditorActionsConfig(AppConfig):
+    name = "editor_actions"
+    verbose_name = _("Editor actions")
+    default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        from agent_runtime.signals import batch_progressed
+        from agent_runtime.tools.registry import registry
+        from editor_actions.batches import announce_when_done
+        from editor_actions.custom import custom_tools
+        from editor_actions.declarations import tool_label
+
+        registry.load_stored = custom_tools
+        registry.label = tool_label
+        batch_progressed.connect(announce_when_done)
+        import_module("editor_actions.checks")
+        autodiscover_modules("editor_actions")

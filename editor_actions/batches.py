@@ -1,0 +1,114 @@
+"""Starting and cancelling the runs of a batch."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.db import IntegrityError, transaction
+from django.db.models import Model
+
+from agent_runtime.models import Run
+from agent_runtime.records.access import Access
+from agent_runtime.runs import transitions
+from agent_runtime.runs.creation import store, store_copies
+from agent_runtime.runs.dispatch import dispatch_on_commit
+from agent_runtime.runs.scheduling import execute_here, outside_transaction
+from agent_runtime.runs.states import WORKING, Status, Termination
+from agent_runtime.users import User, display_name
+from approvals.mail import announce
+from editor_actions.models import Batch
+from editor_actions.plans import Plan, plan_batch
+
+# Another editor may start some of the same records between our plan and our insert.
+PLAN_ATTEMPTS = 3
+
+
+def start_batch(
+    user: User | Access,
+    action: str,
+    model: type[Model],
+    ids: str | Iterable[Any],
+    note: str = "",
+    *,
+    only_empty: bool | None = None,
+    choices: Mapping[str, Any] | None = None,
+    batch_id: UUID | None = None,
+    origin: str = "",
+    send_mail: bool = True,
+) -> Batch:
+    """Plan afresh and start one run per record. A `batch_id` used before starts nothing."""
+    batch_id = batch_id or uuid4()
+    for attempts_left in reversed(range(PLAN_ATTEMPTS)):
+        plan = plan_batch(user, action, model, ids, note, only_empty=only_empty, choices=choices)
+        try:
+            batch = _store(plan, batch_id, origin, send_mail=send_mail)
+            break
+        except IntegrityError:
+            requester = plan.catalogue.access.user.pk
+            if earlier := Batch.objects.filter(pk=batch_id, requester=requester).first():
+                return earlier
+            if not attempts_left:
+                raise
+            ids = plan.keys
+    if plan.is_queued:
+        dispatch_on_commit(plan.offer.configuration.provider_name)
+    elif plan.runs:
+        execute_here(plan.runs)
+        if send_mail:
+            outside_transaction(partial(_announce, batch))
+    return batch
+
+
+def cancel_batch(user: User, batch: Batch) -> int:
+    """Stop the runs that have not proposed yet. Cards stay until decided or withdrawn."""
+    runs = Run.objects.filter(batch_id=batch.pk)
+    stopped = transitions.finish_all(runs.filter(status=Status.QUEUED), Termination.CANCELLED)
+    working = runs.filter(status__in=WORKING).values_list("pk", flat=True)
+    stopped += sum(transitions.cancel(run_id, user) for run_id in working)
+    announce_when_done(batch_id=batch.pk)
+    return stopped
+
+
+def announce_when_done(*, batch_id: UUID, **kwargs: Any) -> None:
+    if Run.objects.filter(batch_id=batch_id, status__in=WORKING).exists():
+        return
+    # Several workers may finish last together.
+    if Batch.objects.filter(pk=batch_id, is_announced=False).update(is_announced=True):
+        _announce(Batch.objects.defer("skipped").get(pk=batch_id))
+
+
+def _announce(batch: Batch) -> None:
+    announce(batch.all_runs, origin=batch.origin, filters={"batch": str(batch.pk)})
+
+
+@transaction.atomic
+def _store(plan: Plan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch:
+    access = plan.catalogue.access
+    batch = Batch.objects.create(
+        id=batch_id,
+        action=plan.offer.name,
+        requester_id=access.user.pk,
+        requester_name=display_name(access.user),
+        admin_site=access.site_name,
+        subject_type=plan.model._meta.label_lower,
+        note=plan.note,
+        choices=plan.choices,
+        only_empty=plan.only_empty,
+        skipped=[[each.key, each.kind, each.detail] for each in plan.skipped],
+        junk=plan.junk,
+        cut=plan.cut,
+        origin=origin,
+        is_announced=not (plan.is_queued and send_mail),
+    )
+    if plan.is_queued:
+        first, *rest = plan.records
+        run = plan.new_run(first)
+        run.batch_id, run.background = batch_id, True
+        store([run], Status.QUEUED)
+        store_copies(run, [(str(each.pk), plan.open_key(each.pk)) for each in rest])
+    else:
+        for position, active in enumerate(plan.runs):
+            active.run.batch_id, active.run.position = batch_id, position
+        store([active.run for active in plan.runs], Status.RUNNING)
+    return batch

@@ -1,0 +1,42 @@
+"""Field actions that admins define in the browser."""
+
+import logging
+
+from agent_runtime.models.subjects import installed_model
+from agent_runtime.records.sites import subject_admins
+from agent_runtime.tools.contract import Tool
+from editor_actions.field_actions import FieldAction
+from editor_actions.models import CustomAction
+
+logger = logging.getLogger("editor_actions")
+
+
+def custom_tools() -> dict[str, Tool]:
+    """Those whose model and fields still exist. The code may have changed since they were made."""
+    tools: dict[str, Tool] = {}
+    for row in CustomAction.objects.all():
+        if problems := custom_problems(row):
+            logger.warning("The custom action %r is left out. %s", row.label, " ".join(problems))
+        else:
+            tools[row.wire_name] = as_tool(row)
+    return tools
+
+
+def custom_problems(row: CustomAction) -> list[str]:
+    model = installed_model(row.subject_type)
+    if not any(admin.model is model for admin in subject_admins()):
+        return [f"{row.subject_type} has no admin with EditorActionsMixin."]
+    return list(as_tool(row).problems())
+
+
+def as_tool(row: CustomAction) -> FieldAction:
+    return FieldAction(
+        name=row.wire_name,
+        label=row.label,
+        description=row.description,
+        model=row.subject_type,
+        reads=row.reads,
+        writes=row.writes,
+        html=row.html,
+        instruction=row.instruction,
+    )

@@ -1,0 +1,113 @@
+"""What a batch will cost, counted from the requests that it would really send."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import cycle, islice
+
+from django.utils.translation import gettext
+
+from agent_runtime.budgets.allowances import allowances, open_reservations
+from agent_runtime.budgets.room import OverBudget, Room
+from agent_runtime.budgets.tokens import count_tokens, has_tokenizer
+from agent_runtime.models import Configuration
+from agent_runtime.providers.messages import Message, Request, ToolCall, Usage
+from agent_runtime.records.access import Access
+from agent_runtime.runs.active import ActiveRun
+from agent_runtime.runs.replies import MAX_CORRECTION_LENGTH
+from agent_runtime.runs.requests import input_bound, next_request, tokens_of_images
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Estimate:
+    runs: int
+    # A corrective retry comes on top.
+    requests: int
+    input_tokens: int
+    # 0 means no ceiling.
+    output_ceiling: int
+    # Both None, with the reason in `why_no_price`, if either is unknown.
+    price_low: Decimal | None
+    price_high: Decimal | None
+    why_no_price: str
+    # How many runs the budget is sure to cover, None if no budget applies, and why not more.
+    covered: int | None
+    why_not_covered: str
+    is_rough: bool
+    is_sampled: bool
+
+
+def estimate(
+    access: Access, configuration: Configuration, sample: Sequence[ActiveRun], runs: int
+) -> Estimate:
+    first_requests = [next_request(run) for run in sample]
+    sent = [each for request in first_requests for each in _certain(configuration, request)]
+    backend = configuration.provider.backend
+    counted = sum(count_tokens(backend.countable_text(r)) + tokens_of_images(r) for r in sent)
+    input_tokens = counted * runs // len(sample) if sample else 0
+    bounds = [input_bound(*pair) for pair in zip(sample, first_requests, strict=True)]
+    per_run = 2 if configuration.closing_reply else 1
+
+    low = high = None
+    why_no_price = _why_no_price(configuration, is_countable=bool(sample) or not runs)
+    if not why_no_price and (prices := configuration.prices):
+        low = prices.cost(Usage(input_tokens=input_tokens, output_tokens=0))
+        # Each further request repeats the last, with its answer and a correction or a result.
+        ceiling, attempts = configuration.max_output_tokens, per_run + 1
+        growth = sum(range(attempts)) * (ceiling + MAX_CORRECTION_LENGTH)
+        first = sum(bounds) if len(sample) == runs else max(bounds) * runs
+        high = prices.highest_cost(first * attempts + growth * runs, ceiling * attempts * runs)
+
+    covered, why_not_covered = _covered(access, configuration, bounds, runs, per_run)
+    return Estimate(
+        runs=runs,
+        requests=runs * per_run,
+        input_tokens=input_tokens,
+        output_ceiling=configuration.max_output_tokens,
+        price_low=low,
+        price_high=high,
+        why_no_price=why_no_price,
+        covered=covered,
+        why_not_covered=why_not_covered,
+        is_rough=not has_tokenizer(),
+        is_sampled=len(sample) < runs,
+    )
+
+
+def _certain(configuration: Configuration, request: Request) -> list[Request]:
+    """The requests that an approved run sends, as far as they are known before its answer."""
+    if not configuration.closing_reply:
+        return [request]
+    (tool,) = request.tools
+    arguments = str(dict.fromkeys(tool.schema["properties"], ""))
+    call = Message(role="assistant", calls=(ToolCall(id="1", name=tool.name, arguments=arguments),))
+    result = Message(role="tool", call_id="1", text="Approved and saved.")
+    messages = (*request.messages, call, result)
+    return [request, replace(request, messages=messages, tools=(), json_mode=False)]
+
+
+def _why_no_price(configuration: Configuration, *, is_countable: bool) -> str:
+    if configuration.model is None:
+        return gettext("The configuration names no language model.")
+    if configuration.prices is None:
+        return gettext("The language model needs both an input and an output price.")
+    if not configuration.max_output_tokens:
+        return gettext("With no output ceiling there is no highest price.")
+    return "" if is_countable else gettext("None of the sampled records is suitable.")
+
+
+def _covered(
+    access: Access, configuration: Configuration, bounds: list[int], runs: int, per_run: int
+) -> tuple[int | None, str]:
+    limits = allowances(access.user.pk, configuration.pk, open_reservations())
+    if not limits:
+        return None, ""
+    room = Room(configuration, limits)
+    for covered, input_tokens in enumerate(islice(cycle(bounds), runs)):
+        try:
+            spend = room.grant(input_tokens).spend
+        except OverBudget as refusal:
+            return covered, str(refusal)
+        if not all(room.hold(spend) for _ in range(per_run)):
+            return covered, ""
+    return runs, ""

@@ -1,0 +1,148 @@
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth import get_user_model
+from django.core.exceptions import FieldError, ObjectDoesNotExist, ValidationError
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from tqdm import tqdm
+
+from agent_runtime.models import Run
+from agent_runtime.models.subjects import installed_model
+from agent_runtime.records.access import Access
+from agent_runtime.records.sites import site_name_for
+from agent_runtime.runs.states import Status, Termination
+from agent_runtime.templatetags.agent_runtime import money
+from approvals.mail import announce
+from editor_actions.batches import start_batch
+from editor_actions.catalogue import Catalogue, NotOffered
+from editor_actions.ids import parse_ids
+from editor_actions.plans import QUEUE_CAP, Plan, input_limit, plan_batch
+
+WORDS = {"true": True, "false": False, "null": None}
+
+
+class Command(BaseCommand):
+    help = "Start an action as a user. The proposals go to the inbox."
+    stop = ""
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("action")
+        parser.add_argument("model", help="as app_label.Model")
+        parser.add_argument("--user", required=True, help="whose rights and budget apply")
+        parser.add_argument("--ids", help="primary keys; all records if left out")
+        parser.add_argument("--filter", action="append", default=[], metavar="LOOKUP=VALUE")
+        parser.add_argument("--choice", action="append", default=[], metavar="NAME=VALUE")
+        parser.add_argument("--note", default="")
+        parser.add_argument("--include-filled", action="store_true", help="not only empty fields")
+        parser.add_argument("--dry-run", action="store_true", help="print the estimate and stop")
+
+    def handle(self, **options: Any) -> None:
+        self.model: Any = installed_model(options["model"])
+        if self.model is None:
+            raise CommandError(f"There is no model {options['model']!r}. Write app_label.Model.")
+        try:
+            user = get_user_model()._default_manager.get_by_natural_key(options["user"])
+        except ObjectDoesNotExist as error:
+            raise CommandError(f"There is no user {options['user']!r}.") from error
+        self.access = Access(user, site_name_for(self.model))
+        self.action = options["action"]
+        self.inputs = {
+            "note": options["note"],
+            "choices": _pairs(options["choice"]),
+            "only_empty": False if options["include_filled"] else None,
+        }
+        self.skipped: Counter[str] = Counter()
+        try:
+            Catalogue(self.access).offer(self.action, self.model)
+            keys = self._keys(options)
+            with tqdm(total=len(keys), unit="record", disable=None) as self.progress:
+                lines = list(self._estimate(keys) if options["dry_run"] else self._start(keys))
+        except (NotOffered, ValidationError) as error:
+            raise CommandError(error) from error
+        lines += [f"Skipped ({reason}): {count}" for reason, count in self.skipped.items()]
+        self.stdout.write("\n".join(lines))
+        if self.stop:
+            raise CommandError(f"Stopped early. {self.stop}")
+
+    def _keys(self, options: dict[str, Any]) -> list[Any]:
+        lookups = {
+            lookup: value.split(",") if lookup.endswith("__in") else WORDS.get(value.lower(), value)
+            for lookup, value in _pairs(options["filter"]).items()
+        }
+        try:
+            matching = self.access.queryset(self.model).filter(**lookups).order_by("pk")
+        except (FieldError, ValueError) as error:
+            raise CommandError(f"The filter does not work: {error}") from error
+        found = matching.values_list("pk", flat=True).distinct()
+        if options["ids"] is None:
+            return list(found)
+        parsed = parse_ids(options["ids"], self.model, QUEUE_CAP)
+        if parsed.cut:
+            raise CommandError(f"--ids takes up to {QUEUE_CAP} keys. Use --filter for more.")
+        self.skipped.update(["not a key"] * parsed.junk)
+        if not lookups:
+            return parsed.keys
+        return list(found.filter(pk__in=parsed.keys))
+
+    def _plans(self, keys: list[Any]) -> Iterator[Plan]:
+        start = 0
+        while start < len(keys):
+            chunk = keys[start : start + input_limit()]
+            plan = plan_batch(self.access, self.action, self.model, chunk, **self.inputs)
+            beyond = len(chunk) - plan.consumed
+            dealt_with = plan.skipped[: len(plan.skipped) - beyond]
+            self.skipped.update(each.reason for each in dealt_with)
+            yield plan
+            start += plan.consumed
+            self.progress.update(plan.consumed)
+
+    def _estimate(self, keys: list[Any]) -> Iterator[str]:
+        estimates = [plan.estimate for plan in self._plans(keys)]
+
+        def total(name: str) -> Any:
+            return sum(getattr(each, name) for each in estimates)
+
+        yield f"Runs: {total('runs')}"
+        yield f"Requests: at least {total('requests')}"
+        remarks = [word for word in ("rough", "sampled") if total(f"is_{word}")]
+        yield f"Input tokens: {total('input_tokens')}" + "".join(f" ({r})" for r in remarks)
+        if why := next((each.why_no_price for each in estimates if each.why_no_price), ""):
+            yield f"Price: unknown. {why}"
+        else:
+            yield f"Price: {money(total('price_low'))} to {money(total('price_high'))}"
+
+    def _start(self, keys: list[Any]) -> Iterator[str]:
+        outcomes: Counter[str] = Counter()
+        unannounced: list[UUID] = []
+        for plan in self._plans(keys):
+            if not plan.records:
+                continue
+            batch = start_batch(
+                plan.catalogue.access,
+                self.action,
+                self.model,
+                plan.records,
+                send_mail=plan.is_queued,
+                **self.inputs,
+            )
+            counts = batch.counts()
+            outcomes.update({str(outcome.label): count for outcome, count in counts.items()})
+            if not plan.is_queued:
+                unannounced.append(batch.pk)
+            if counts[Termination.BUDGET_EXHAUSTED] or counts[Termination.FAILED] == counts.total():
+                ended = batch.runs.exclude(status=Status.WAITING).exclude(explanation="").last()
+                self.stop = ended.explanation if ended else ""
+                break
+        # One message for the whole command, not one for each twenty records.
+        announce(Run.objects.filter(batch_id__in=unannounced), filters={"action": self.action})
+        yield from (f"{outcome}: {count}" for outcome, count in outcomes.items())
+        if not outcomes:
+            yield "No record needs a run."
+
+
+def _pairs(entries: list[str]) -> dict[str, str]:
+    if malformed := [entry for entry in entries if "=" not in entry]:
+        raise CommandError(f"{malformed[0]!r} is not of the form NAME=VALUE.")
+    return {name.strip(): value for name, _, value in (e.partition("=") for e in entries)}

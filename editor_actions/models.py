@@ -1,0 +1,124 @@
+from collections import Counter
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from agent_runtime.models import Conversation, Run, ToolSetting
+from agent_runtime.runs.states import Outcome, Termination, outcome_of
+from agent_runtime.tools.registry import STORED_PREFIX
+
+
+class Batch(models.Model):
+    """The label that runs started together share. It has no state of its own."""
+
+    # A form carries it, so that submitting twice starts nothing twice.
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    action = models.CharField(_("action"), max_length=100)
+    requester = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
+    )
+    requester_name = models.CharField(_("requester"), max_length=255)
+    admin_site = models.CharField(max_length=100)
+    subject_type = models.CharField(max_length=200)
+    created_at = models.DateTimeField(_("started"), default=timezone.now, db_index=True)
+    note = models.TextField(_("note"), blank=True)
+    choices = models.JSONField(default=dict)
+    only_empty = models.BooleanField(default=False)
+    # Each entry is [key, kind, reason].
+    skipped = models.JSONField(default=list)
+    junk = models.PositiveIntegerField(default=0)
+    cut = models.BooleanField(default=False)
+    # Where the site was reached, for the link in the mail that a worker sends.
+    origin = models.CharField(max_length=300, blank=True)
+    is_announced = models.BooleanField(default=False)
+
+    class Meta:
+        verbose_name = _("batch")
+        verbose_name_plural = _("batches")
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return f"{self._meta.verbose_name} {str(self.pk)[:8]}"
+
+    @property
+    def all_runs(self) -> models.QuerySet[Run]:
+        return Run.objects.filter(batch_id=self.pk).defer("transcript").order_by("position")
+
+    @property
+    def runs(self) -> models.QuerySet[Run]:
+        return self.all_runs.exclude(termination_reason=Termination.NEVER_STARTED)
+
+    @property
+    def never_started(self) -> models.QuerySet[Run]:
+        return self.all_runs.filter(termination_reason=Termination.NEVER_STARTED)
+
+    def counts(self) -> Counter[Outcome]:
+        rows = self.all_runs.order_by().values_list("status", "termination_reason", "written")
+        counts: Counter[Outcome] = Counter()
+        for *state, count in rows.annotate(models.Count("pk")):
+            counts[outcome_of(*state)] += count
+        return counts
+
+
+class Selection(models.Model):
+    """Keys that an editor picked, kept here rather than in a form. It grants no right."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    subject_type = models.CharField(max_length=200)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    keys = models.JSONField(default=list)
+    junk = models.PositiveIntegerField(default=0)
+    cut = models.BooleanField(default=False)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.subject_type} ({len(self.keys)})"
+
+
+class CustomAction(models.Model):
+    label = models.CharField(_("label"), max_length=100)
+    description = models.CharField(
+        _("description"), max_length=250, blank=True, help_text=_("One sentence for editors.")
+    )
+    subject_type = models.CharField(_("model"), max_length=200)
+    reads = models.JSONField(_("fields to read"), default=list)
+    writes = models.JSONField(_("fields to write"), default=list)
+    html = models.JSONField(_("fields that hold HTML"), default=list, blank=True)
+    instruction = models.TextField(_("instruction"), help_text=_("What the model should write."))
+
+    class Meta:
+        verbose_name = _("custom action")
+        verbose_name_plural = _("custom actions")
+
+    def __str__(self) -> str:
+        return self.label
+
+    @property
+    def wire_name(self) -> str:
+        return f"{STORED_PREFIX}{self.pk}"
+
+
+class Tool(ToolSetting):
+    """Gives the Tools page a place in the admin, and its permissions."""
+
+    class Meta:
+        proxy = True
+        verbose_name = _("tool")
+        verbose_name_plural = _("tools")
+        default_permissions = ("view", "change")
+
+
+class Task(Conversation):
+    """Gives the task pages a place in the admin."""
+
+    class Meta:
+        proxy = True
+        verbose_name = _("task")
+        verbose_name_plural = _("tasks")
+        default_permissions = ()

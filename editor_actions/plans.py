@@ -1,0 +1,264 @@
+"""Which of the selected records would get a run, and why the others would not."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from agent_runtime.conf import settings
+from agent_runtime.models import Run
+from agent_runtime.records.access import Access
+from agent_runtime.records.rights import unseen_record
+from agent_runtime.records.sites import site_name_for
+from agent_runtime.runs.active import ActiveRun
+from agent_runtime.runs.creation import new_run
+from agent_runtime.runs.opening import fields_to_keep, open_action
+from agent_runtime.runs.states import Role
+from agent_runtime.runs.sweep import sweep_overdue
+from agent_runtime.tools.contract import Declined
+from agent_runtime.users import User
+from editor_actions.catalogue import Catalogue, Offer
+from editor_actions.choices import bind_choices
+from editor_actions.estimates import Estimate, estimate
+from editor_actions.ids import parse_ids
+
+REQUEST_CAP = 20
+QUEUE_CAP = 10_000
+# Room for duplicates, junk and records that are skipped.
+INPUTS_PER_RUN = 5
+MAX_NOTE_LENGTH = 1000
+KEYS_PER_QUERY = 900
+
+
+def cap() -> int:
+    return QUEUE_CAP if settings.USE_CELERY else REQUEST_CAP
+
+
+def input_limit() -> int:
+    return cap() * INPUTS_PER_RUN
+
+
+class Skip(models.TextChoices):
+    DUPLICATE = "duplicate", _("Named twice")
+    NOT_AVAILABLE = "not-available", _("Not available")
+    OPEN_PROPOSAL = "open-proposal", _("Already has an open proposal")
+    FILLED = "filled", _("Already filled")
+    UNSUITABLE = "unsuitable", _("Not suitable")
+    OVER_CAP = "over-cap", _("Over the cap")
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    key: str
+    kind: Skip
+    detail: str = ""
+    # None unless the user may see it.
+    record: models.Model | None = None
+
+    @property
+    def reason(self) -> str:
+        return self.detail or str(self.kind.label)
+
+
+@dataclass(kw_only=True)
+class Plan:
+    catalogue: Catalogue
+    offer: Offer
+    model: type[models.Model]
+    note: str
+    choices: dict[str, Any]
+    only_empty: bool
+    keys: list[Any]
+    junk: int
+    cut: bool
+    records: list[models.Model] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    # How many of the keys are dealt with. A further batch continues from there.
+    consumed: int = 0
+    # Opened but not stored: one for each record, or a sample if the batch is queued.
+    runs: list[ActiveRun] = field(default_factory=list)
+
+    @property
+    def is_queued(self) -> bool:
+        return len(self.records) > REQUEST_CAP
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        if self.is_queued and not self.runs:
+            spread = self.records[:: len(self.records) // REQUEST_CAP][:REQUEST_CAP]
+            whole = self.catalogue.access.records(self.model, (each.pk for each in spread))
+            self.runs = [run for _, run in self.open(whole.values()) if isinstance(run, ActiveRun)]
+        return estimate(
+            self.catalogue.access, self.offer.configuration, self.runs, len(self.records)
+        )
+
+    def new_run(self, record: models.Model) -> Run:
+        return new_run(
+            self.catalogue.access,
+            self.offer.configuration,
+            record,
+            role=Role.ACTION,
+            action=self.offer.name,
+            tools=[self.offer.name],
+            note=self.note,
+            choices=self.choices,
+            options={"only_empty": True} if self.only_empty else {},
+            open_key=self.open_key(record.pk),
+        )
+
+    def open(
+        self, records: Iterable[models.Model]
+    ) -> Iterator[tuple[models.Model, ActiveRun | Declined]]:
+        records = list(records)
+        sources = self.offer.tool.sources(self.catalogue.access, records)
+        for record, source in zip(records, sources, strict=True):
+            run = ActiveRun(
+                self.new_run(record), self.catalogue.gate, self.offer.configuration, record
+            )
+            try:
+                open_action(run, source)
+            except Declined as declined:
+                yield record, declined
+            else:
+                yield record, run
+
+    def open_key(self, key: Any) -> str:
+        return hashlib.sha256(f"{self._job}{key}".encode()).hexdigest()[:32]
+
+    @cached_property
+    def _job(self) -> str:
+        """With the choices, since a German and a French draft are two different jobs."""
+        table = self.model._meta.db_table
+        return json.dumps([self.offer.name, table, self.choices], sort_keys=True)
+
+
+def plan_batch(
+    user: User | Access,
+    action: str,
+    model: type[models.Model],
+    ids: str | Iterable[Any],
+    note: str = "",
+    *,
+    only_empty: bool | None = None,
+    choices: Mapping[str, Any] | None = None,
+) -> Plan:
+    """Spends and stores nothing. Raises `NotOffered`, or `ValidationError` for note and choices."""
+    access = user if isinstance(user, Access) else Access(user, site_name_for(model))
+    catalogue = Catalogue(access)
+    offer = catalogue.offer(action, model)
+    parsed = parse_ids(ids, model, input_limit())
+    only_empty = offer.only_empty_by_default if only_empty is None else only_empty
+    plan = Plan(
+        catalogue=catalogue,
+        offer=offer,
+        model=model,
+        note=_clean_note(note),
+        choices=bind_choices(offer.action, access, choices or {}),
+        only_empty=only_empty and offer.has_only_empty,
+        keys=parsed.keys,
+        junk=parsed.junk,
+        cut=parsed.cut,
+    )
+    _fill(plan)
+    return plan
+
+
+def _clean_note(note: str) -> str:
+    note = note.replace("\r\n", "\n").replace("\x00", "").strip()
+    if len(note) > MAX_NOTE_LENGTH:
+        message = gettext("A note can have up to %(length)d characters.")
+        raise ValidationError({"note": message % {"length": MAX_NOTE_LENGTH}})
+    return note
+
+
+def _fill(plan: Plan) -> None:
+    keys = plan.keys
+    # Keys this many can make a queued batch, whose records are only read in full by its workers.
+    may_queue = settings.USE_CELERY and len(keys) > REQUEST_CAP
+    entries = _entries(plan, keys, is_light=may_queue)
+    limit = cap()
+    while len(plan.records) < limit and (chunk := _take(entries, limit - len(plan.records))):
+        plan.consumed += len(chunk)
+        records = [each for each in chunk if not isinstance(each, Skipped)]
+        plan.skipped += [each for each in chunk if isinstance(each, Skipped)]
+        if may_queue and len(records) > REQUEST_CAP:
+            plan.records += records
+            continue
+        if may_queue:
+            whole = plan.catalogue.access.records(plan.model, (each.pk for each in records))
+            records = [whole.get(str(each.pk), each) for each in records]
+        for record, result in plan.open(records):
+            if isinstance(result, Declined):
+                plan.skipped.append(Skipped(str(record.pk), Skip.UNSUITABLE, str(result), record))
+            else:
+                plan.records.append(record)
+                plan.runs.append(result)
+    seen = set(keys[: plan.consumed])
+    for key in keys[plan.consumed :]:
+        plan.skipped.append(Skipped(str(key), Skip.DUPLICATE if key in seen else Skip.OVER_CAP))
+        seen.add(key)
+
+
+def _take(entries: Iterator[models.Model | Skipped], wanted: int) -> list[models.Model | Skipped]:
+    """Entries up to and including the `wanted`-th record."""
+    taken = []
+    for entry in entries:
+        taken.append(entry)
+        wanted -= not isinstance(entry, Skipped)
+        if not wanted:
+            break
+    return taken
+
+
+def _entries(plan: Plan, keys: list[Any], *, is_light: bool) -> Iterator[models.Model | Skipped]:
+    needed = plan.offer.tool.writes if plan.only_empty else ()
+    bulky = [
+        each.name
+        for each in plan.model._meta.concrete_fields
+        if isinstance(each, models.TextField | models.JSONField) and each.name not in needed
+    ]
+    seen = set()
+    remaining = iter(keys)
+    while chunk := list(islice(remaining, KEYS_PER_QUERY)):
+        records = plan.catalogue.access.records(plan.model, chunk, bulky if is_light else ())
+        busy = _with_open_proposal(plan, records)
+        for key in map(str, chunk):
+            record = records.get(key)
+            if key in seen:
+                yield Skipped(key, Skip.DUPLICATE, record=record)
+            elif record is None:
+                yield Skipped(key, Skip.NOT_AVAILABLE, unseen_record())
+            else:
+                yield _judge(plan, record, is_busy=key in busy) or record
+            seen.add(key)
+
+
+def _with_open_proposal(plan: Plan, keys: Iterable[str]) -> set[str]:
+    runs = Run.objects.filter(open_key__in=[plan.open_key(key) for key in keys])
+    busy = set(runs.values_list("subject_id", flat=True))
+    # A run that died or expired should not block its record just because no sweep has come by.
+    if busy and sweep_overdue():
+        return set(runs.values_list("subject_id", flat=True))
+    return busy
+
+
+def _judge(plan: Plan, record: models.Model, *, is_busy: bool) -> Skipped | None:
+    key = str(record.pk)
+    if refusal := plan.catalogue.refusal(plan.offer, record):
+        return Skipped(key, Skip.NOT_AVAILABLE, refusal, record)
+    if is_busy:
+        return Skipped(key, Skip.OPEN_PROPOSAL, record=record)
+    try:
+        if plan.only_empty:
+            fields_to_keep(plan.offer.tool, record)
+    except Declined:
+        return Skipped(key, Skip.FILLED, record=record)
+    return None

@@ -1,0 +1,28 @@
+"""The ready site, plus a shop app that stands for a host's own models."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+_data = tempfile.mkdtemp(prefix="editor-actions-tests-")
+atexit.register(shutil.rmtree, _data, ignore_errors=True)
+for _name in [n for n in os.environ if n.startswith(("LLM_", "EMAIL_", "CELERY_", "SITE_URL"))]:
+    del os.environ[_name]
+os.environ["EDITOR_SITE_DATA"] = _data
+os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
+
+from editor_site.settings import *  # noqa: E402, F403
+from editor_site.settings import DATABASES, INSTALLED_APPS  # noqa: E402
+
+INSTALLED_APPS = [*INSTALLED_APPS, "tests.shop"]
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+AGENT_TOKENIZER_DIR = Path(_data) / "tokenizer"
+AGENT_PROVIDERS = {"default": {"BACKEND": "agent_runtime.providers.Offline"}}
+
+# A file, so that other processes can share it. A name of its own, so that suites can overlap.
+_is_sqlite = "sqlite" in DATABASES["default"]["ENGINE"]
+DATABASES["default"]["TEST"] = {
+    "NAME": f"{_data}/test.sqlite3" if _is_sqlite else f"test_actions_{os.getpid()}"
+}
