@@ -16,9 +16,12 @@ class EditorActionsConfig(AppConfig):
         from editor_actions.batches import announce_when_done
         from editor_actions.custom import custom_tools
         from editor_actions.declarations import tool_label
+        from editor_actions.readers import ReadRecord, SearchRecords
 
         registry.load_stored = custom_tools
         registry.label = tool_label
+        registry.register(ReadRecord())
+        registry.register(SearchRecords())
         batch_progressed.connect(announce_when_done)
         import_module("editor_actions.checks")
         autodiscover_modules("editor_actions")

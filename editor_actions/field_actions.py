@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 from django.apps import apps
 from django.conf.locale import LANG_INFO
 from django.core.exceptions import FieldDoesNotExist
-from django.db.models import BinaryField, ImageField, Model, Q
+from django.db.models import ImageField, Model, Q
 from django.db.models.constants import LOOKUP_SEP
 from django.forms import Form
 from django.utils.translation import gettext
 
 from agent_runtime.records.changes import concrete_field
+from agent_runtime.records.sources import is_secret
 from agent_runtime.tools.contract import Context, Declined, Write, WriteTool, language_name
 from agent_runtime.tools.groups import Group
 from editor_actions.arguments import arguments_for, is_free_text, python_type
@@ -146,10 +147,6 @@ class FieldAction(WriteTool):
     @cached_property
     def _html(self) -> tuple[str, ...]:
         return tuple(n for n in self.writes if {n, self._originals.get(n)}.intersection(self.html))
-
-
-def is_secret(field: Any) -> bool:
-    return "password" in field.name.lower() or isinstance(field, BinaryField)
 
 
 def is_writable(field: Any) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from django.db.models import ImageField, Model, Prefetch, Q, prefetch_related_objects
+from django.db.models import BinaryField, ImageField, Model, Prefetch, Q, prefetch_related_objects
 from django.db.models.constants import LOOKUP_SEP
 from django.db.models.fields.files import FieldFile
 
@@ -33,6 +33,10 @@ class _Reading(NamedTuple):
     everything: Tree
     visible: Tree
     images: list[FieldFile]
+
+
+def is_secret(field: Any) -> bool:
+    return "password" in field.name.lower() or isinstance(field, BinaryField)
 
 
 def read_sources(

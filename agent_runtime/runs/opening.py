@@ -16,7 +16,7 @@ from agent_runtime.providers.messages import Message
 from agent_runtime.records.changes import is_filled
 from agent_runtime.records.markup import visible_text
 from agent_runtime.records.rights import field_refusal
-from agent_runtime.records.sources import Source, Tree, read_sources
+from agent_runtime.records.sources import Source, Tree, is_secret, read_sources
 from agent_runtime.runs.active import ActiveRun
 from agent_runtime.runs.requests import input_bound, next_request
 from agent_runtime.runs.states import Role
@@ -60,8 +60,8 @@ def open_task(active: ActiveRun) -> None:
     if subject is None:
         run.append(Message(role="user", text=run.note))
         return
-    own_text = [f.name for f in subject._meta.fields if isinstance(f, CharField | TextField)]
-    readable = [name for name in own_text if name != "password"]
+    own_text = [field for field in subject._meta.fields if isinstance(field, CharField | TextField)]
+    readable = [field.name for field in own_text if not is_secret(field)]
     record = read_sources(active.gate.access, [subject], readable)[0].values
     for tool in active.writers:
         source = tool.sources(active.gate.access, [subject])[0]

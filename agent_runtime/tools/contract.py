@@ -4,18 +4,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from django.conf import settings
 from django.db.models import Model, Q
 from django.utils.translation import get_language_info
 
 from agent_runtime.records.access import Access
+from agent_runtime.records.rights import field_refusal, unseen_record
 from agent_runtime.records.sources import Source, read_sources
 from agent_runtime.tools.groups import GROUP_DATA_CLASSES, DataClass, Group
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
+
+M = TypeVar("M", bound=Model)
 
 
 class Effect(StrEnum):
@@ -41,6 +44,21 @@ class Context:
     note: str = ""
     # Filled fields that the editor asked to leave alone.
     keep: Collection[str] = ()
+
+    def find(self, model: type[M], key: Any) -> M:
+        """Raises `Declined` if the record is missing or the user may not see it."""
+        if (record := self.access.record(model, key)) is None:
+            raise Declined(unseen_record())
+        return record
+
+    def require(self, record: Model, fields: Collection[str] = ()) -> None:
+        """Raises `Declined` unless the user may add or change the record, with these fields.
+
+        The executor checks every write anyway. Asking in `check()` saves the request.
+        """
+        listed = record if record._state.adding else self.access.as_listed(record)
+        if refusal := field_refusal(self.access, listed, fields) if listed else unseen_record():
+            raise Declined(refusal)
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,7 +58,7 @@ def preview(
         for write in tool.propose(active.context, arguments):
             record = _bound_record(active, write, lock=lock)
             for change in _changes(active, write, record, index, arguments):
-                if change.key in unchanged or _is_no_change(change):
+                if change.key in unchanged or _is_no_change(change, write):
                     result.unchanged.append(change.key)
                     continue
                 _check_text(active, change, is_new_text=is_new_text)
@@ -147,8 +147,11 @@ def _changes(
     return changes
 
 
-def _is_no_change(change: Change) -> bool:
+def _is_no_change(change: Change, write: Write) -> bool:
     if change.pk is None:
+        return False
+    # An empty position that goes with a move is filled in on saving, and undo must know that.
+    if write.moves and change.after is None and not change.is_move:
         return False
     before, after = change.before, change.after
     if change.editable:

@@ -2,6 +2,11 @@ from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from editor_actions.api import FieldAction, register
+from editor_site.content.tools.alt_text import SetAlternativeText
+from editor_site.content.tools.drafts import CreateElementDraft, CreatePageDraft
+from editor_site.content.tools.page_tree import PageTree
+from editor_site.content.tools.targets import AttachImage, MoveElement
+from editor_site.content.tools.translation import CreateTranslationDraft
 
 register(
     FieldAction(
@@ -17,3 +22,10 @@ register(
         instruction="Write the page's title and description for search results.",
     )
 )
+register(SetAlternativeText())
+register(CreateTranslationDraft())
+register(CreateElementDraft())
+register(MoveElement())
+register(CreatePageDraft())
+register(AttachImage())
+register(PageTree())

@@ -82,6 +82,10 @@ class Page(models.Model):
     def clean(self) -> None:
         refuse_cycles(self, "parent", "translation_of")
 
+    @property
+    def text_language(self) -> str:
+        return self.language
+
     def ancestors(self) -> list["Page"]:
         """From the top of the tree down to the parent."""
         return list(follow(self, "parent"))[::-1]
@@ -171,6 +175,10 @@ class ContentElement(models.Model):
 
     def clean(self) -> None:
         refuse_cycles(self, "translation_of")
+
+    @property
+    def text_language(self) -> str:
+        return self.language or self.page.language
 
     def _opening_words(self) -> str:
         import nh3
