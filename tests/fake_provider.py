@@ -14,6 +14,7 @@ import itertools
 import json
 import socket
 import threading
+import uuid
 from collections import deque
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
@@ -180,7 +181,11 @@ def as_chat(turn):
         ]
     reason = "length" if turn.stop == "cut-off" else "tool_calls" if turn.calls else "stop"
     choices = [{"index": 0, "message": message, "finish_reason": reason}]
-    return {"choices": choices, **usage_as(turn, "prompt_tokens", "completion_tokens")}
+    usage = usage_as(turn, "prompt_tokens", "completion_tokens")
+    if usage and all(isinstance(count, int) for count in turn.usage):
+        usage["usage"]["total_tokens"] = sum(turn.usage)
+    about = {"id": uuid.uuid4().hex, "object": "chat.completion", "model": "fake"}
+    return {**about, "created": 1, "choices": choices, **usage}
 
 
 def as_responses(turn):
