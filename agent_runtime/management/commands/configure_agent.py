@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Model
 
 from agent_runtime.models import Budget, LanguageModel, ToolSetting
+from agent_runtime.providers.aliases import DEFAULT_ALIAS
 from agent_runtime.tools.gate import Policy
 
 MODEL_OPTIONS = ("input_price", "output_price", "context_size", "sees_images", "calls_tools")
@@ -18,7 +19,9 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--model", metavar="NAME", help="as the provider spells it")
-        parser.add_argument("--provider", default="default", help="the model's provider alias")
+        parser.add_argument(
+            "--provider", metavar="ALIAS", help="the model's; 'default' if left out"
+        )
         parser.add_argument("--input-price", metavar="P", help="per million tokens")
         parser.add_argument("--output-price", metavar="P", help="per million tokens")
         parser.add_argument("--context-size", metavar="N")
@@ -36,10 +39,11 @@ class Command(BaseCommand):
         policy = Policy()
         configuration = policy.default_configuration
         if "model" in given:
-            key = {"name": given["model"].strip(), "provider": given["provider"]}
-            configuration.model = LanguageModel.objects.filter(**key).first() or LanguageModel(
-                **key
-            )
+            key = {"name": given["model"].strip(), "provider": given.get("provider", DEFAULT_ALIAS)}
+            known = LanguageModel.objects.filter(**key).first()
+            configuration.model = known or LanguageModel(**key)
+        elif "provider" in given:
+            raise CommandError("A provider belongs to a model. Name one with --model.")
         if configuration.model:
             _save(configuration.model, given, MODEL_OPTIONS)
             configuration.model_id = configuration.model.pk
@@ -58,7 +62,8 @@ class Command(BaseCommand):
 
 def _save(row: Model, given: dict[str, Any], names: tuple[str, ...]) -> None:
     for name in given.keys() & names:
-        setattr(row, name, given[name])
+        # An empty value clears a price or a limit.
+        setattr(row, name, given[name] if str(given[name]).strip() else None)
     try:
         row.full_clean()
     except ValidationError as error:

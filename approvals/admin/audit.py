@@ -1,0 +1,86 @@
+"""The list of verdicts, and its export."""
+
+from typing import Any
+
+from django import forms
+from django.core.exceptions import BadRequest, PermissionDenied
+from django.db.models import F
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.urls import URLPattern
+from django.utils.http import content_disposition_header
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from agent_runtime.admin.pages import PageAdmin
+from agent_runtime.budgets.allowances import today
+from agent_runtime.tools.gate import Policy
+from approvals.admin.listing import ALL, ListFilter
+from approvals.admin.runs import may_undo
+from approvals.export import audit_csv
+from approvals.history import LONG_COLUMNS, action_label
+from approvals.models import Verdict
+from approvals.rights import is_approver
+from approvals.visibility import NamedRecords
+
+APPROVALS = (Verdict.Kind.APPROVED, Verdict.Kind.EDITED)
+
+
+class VerdictFilter(ListFilter):
+    kind = forms.ChoiceField(
+        label=_("Verdict"), required=False, choices=[*ALL, *Verdict.Kind.choices]
+    )
+
+    field_order = ["kind"]
+    lookups = {"kind": "kind"}
+
+
+class VerdictAdmin(PageAdmin):
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.page("", self.changelist_view, "changelist"),
+            self.page("export/", self.export_view, "export"),
+        ]
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return is_approver(request.user) or super().has_view_permission(request, obj)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        form, access, policy = self._filter(request), self.access(request), Policy()
+        keys, older = form.page(access, Verdict.objects.all())
+        verdicts = (
+            Verdict.objects.filter(pk__in=keys)
+            .select_related("run")
+            .defer("proposed", "stored", *(f"run__{name}" for name in LONG_COLUMNS))
+            .annotate(undo_key=F("undo"))
+            .order_by("-pk")
+        )
+        records = NamedRecords(access, (verdict.run for verdict in verdicts), lambda run: ())
+        rows = [
+            {
+                "verdict": verdict,
+                "action": action_label(verdict.run, policy),
+                "record": records.subject(verdict.run),
+                "may_undo": verdict.kind in APPROVALS
+                and verdict.undo_key is None
+                and may_undo(access, verdict.run),
+            }
+            for verdict in verdicts
+        ]
+        context = {"title": gettext("Audit"), "form": form, "rows": rows, "older": older}
+        return self.render(request, "approvals/oversight/audit.html", context)
+
+    def export_view(self, request: HttpRequest) -> StreamingHttpResponse:
+        form = self._filter(request)
+        if not form.is_valid():
+            raise BadRequest(form.errors.as_text())
+        disposition = content_disposition_header(True, f"audit-{today()}.csv")
+        return StreamingHttpResponse(
+            audit_csv(self.access(request), form.narrow(Verdict.objects.all())),
+            content_type="text/csv; charset=utf-8",
+            headers={"Content-Disposition": disposition},
+        )
+
+    def _filter(self, request: HttpRequest) -> VerdictFilter:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        return VerdictFilter(request.GET)

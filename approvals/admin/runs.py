@@ -1,0 +1,99 @@
+"""The list of runs, and the page of one."""
+
+from typing import Any
+
+from django import forms
+from django.contrib.admin.utils import quote
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model
+from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import NoReverseMatch, URLPattern, reverse
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from agent_runtime.admin.pages import PageAdmin
+from agent_runtime.models import Run
+from agent_runtime.records.access import Access
+from agent_runtime.runs.states import Status, Written
+from agent_runtime.tools.contract import WriteTool
+from agent_runtime.tools.gate import Policy
+from approvals.admin.listing import ALL, ListFilter
+from approvals.admin.timeline import Timeline
+from approvals.history import LONG_COLUMNS, action_label
+from approvals.rights import is_approver
+from approvals.visibility import NamedRecords, visible_runs
+
+
+def may_undo(access: Access, run: Run) -> bool:
+    return run.written in (Written.APPLIED, Written.EDITED) and is_approver(access.user)
+
+
+class RunFilter(ListFilter):
+    action = forms.ChoiceField(label=_("Action"), required=False)
+    status = forms.ChoiceField(label=_("Status"), required=False, choices=[*ALL, *Status.choices])
+    requester = forms.CharField(label=_("Requester"), required=False, max_length=255)
+
+    field_order = ["action", "status", "requester"]
+    lookups = {"action": "action", "status": "status", "requester": "requester_name__iexact"}
+
+    def __init__(self, data: Any, policy: Policy) -> None:
+        super().__init__(data)
+        writers = (tool.name for tool in policy.tools() if isinstance(tool, WriteTool))
+        field: Any = self.fields["action"]
+        field.choices = [*ALL, *((name, policy.label(name)) for name in writers)]
+
+
+class RunAdmin(PageAdmin):
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.page("", self.changelist_view, "changelist"),
+            self.page("<int:object_id>/change/", self.run_view, "change"),
+        ]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        access, policy = self.access(request), Policy()
+        form = RunFilter(request.GET, policy)
+        keys, older = form.page(access, Run.objects.all())
+        runs = Run.objects.filter(pk__in=keys).defer(*LONG_COLUMNS).order_by("-pk")
+        records = NamedRecords(access, runs, lambda run: ())
+        rows = [
+            {"run": run, "action": action_label(run, policy), "record": records.subject(run)}
+            for run in runs
+        ]
+        context = {"title": gettext("Runs"), "form": form, "rows": rows, "older": older}
+        return self.render(request, "approvals/oversight/runs.html", context)
+
+    def run_view(self, request: HttpRequest, object_id: int) -> HttpResponse:
+        access, policy = self.access(request), Policy()
+        run = self._readable_run(access, object_id)
+        timeline = Timeline(access, run, policy)
+        context = {
+            "title": gettext("Run %(run)s") % {"run": run.pk},
+            "run": run,
+            "action": action_label(run, policy),
+            "timeline": timeline,
+            "record_url": timeline.subject and _record_url(run, timeline.subject),
+            "may_undo": may_undo(access, run),
+            "may_list": self.has_view_permission(request),
+        }
+        return self.render(request, "approvals/oversight/run.html", context)
+
+    def _readable_run(self, access: Access, key: int) -> Run:
+        """Missing and forbidden look the same."""
+        runs = Run.objects.filter(pk=key).defer("transcript")
+        own = runs.filter(requester=access.user.pk)
+        oversees = is_approver(access.user) or self.has_view_permission(access.request)
+        run = visible_runs(access, runs if oversees else own).first()
+        if run := run or own.filter(subject_type="").first():
+            return run
+        raise Http404
+
+
+def _record_url(run: Run, record: Model) -> str:
+    name = f"admin:{record._meta.app_label}_{record._meta.model_name}_change"
+    try:
+        return reverse(name, args=[quote(record.pk)], current_app=run.admin_site)
+    except NoReverseMatch:
+        return ""

@@ -1,0 +1,89 @@
+"""Past runs and verdicts, as far as one user may read them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from django.db.models import QuerySet
+from django.utils.text import capfirst
+from django.utils.translation import gettext
+
+from agent_runtime.models import Run
+from agent_runtime.records.access import Access
+from agent_runtime.records.changes import Change
+from agent_runtime.tools.gate import Policy
+from approvals.models import Verdict
+from approvals.visibility import KEYS_PER_QUERY, NamedRecords, visible_runs
+
+Row = TypeVar("Row", Run, Verdict)
+
+FIRST_WINDOW = 200
+LONG_COLUMNS = ("transcript", "proposal", "explanation", "note", "options", "choices")
+
+
+def action_label(run: Run, policy: Policy) -> str:
+    return policy.label(run.action) or run.get_role_display()
+
+
+def visible_keys(access: Access, rows: QuerySet[Row]) -> Iterator[int]:
+    """The keys of the runs or verdicts that the user may see, newest first.
+
+    Rights are asked for a window of rows at a time, so a page costs the same however long the
+    history is.
+    """
+    run_key = "pk" if rows.model is Run else "run_id"
+    rows = rows.order_by("-pk")
+    rest, size = rows, FIRST_WINDOW
+    while keys := list(rest.values_list("pk", flat=True)[:size]):
+        window = rows.filter(pk__range=(keys[-1], keys[0]))
+        runs = visible_runs(access, Run.objects.filter(pk__in=window.values(run_key)))
+        yield from window.filter(**{f"{run_key}__in": runs}).values_list("pk", flat=True)
+        if len(keys) < size:
+            return
+        rest, size = rows.filter(pk__lt=keys[-1]), KEYS_PER_QUERY
+
+
+@dataclass(frozen=True, slots=True)
+class FieldHistory:
+    """One field as the card proposed it and as it was stored. Either may be missing."""
+
+    change: Change
+    proposed: Change | None
+    stored: Change | None
+
+    @property
+    def label(self) -> str:
+        if not self.change.model:
+            return gettext("Plan")
+        return str(capfirst(self.change.model_field.verbose_name))
+
+    @property
+    def is_stored_as_proposed(self) -> bool:
+        return bool(self.proposed and self.stored and self.proposed.after == self.stored.after)
+
+
+def field_histories(
+    proposed: Sequence[Change], stored: Sequence[Change] = ()
+) -> list[FieldHistory]:
+    # One call can write the same field of several records. A new record has no key on its card.
+    def place(change: Change) -> tuple[str, Any]:
+        return change.key, None if change.created else change.pk
+
+    offered = {place(change): change for change in proposed}
+    written = {place(change): change for change in stored}
+    return [
+        FieldHistory(change, offered.get(key), written.get(key))
+        for key, change in (offered | written).items()
+    ]
+
+
+def verdict_fields(verdict: Verdict) -> list[FieldHistory]:
+    is_undo = verdict.kind == Verdict.Kind.UNDONE
+    return field_histories(() if is_undo else verdict.proposed_changes, verdict.stored_changes)
+
+
+def named_records(access: Access, fields: Iterable[tuple[Run, list[FieldHistory]]]) -> NamedRecords:
+    changes: dict[Run, list[Change]] = {}
+    for run, histories in fields:
+        changes.setdefault(run, []).extend(history.change for history in histories)
+    return NamedRecords(access, changes, changes.__getitem__)
