@@ -9,8 +9,14 @@ from django.db.models import Model
 
 from agent_runtime.budgets.limits import Limits, RootScope
 from agent_runtime.conf import settings
-from agent_runtime.coordinator.conversations import cancel_tasks, open_conversation, start_task
+from agent_runtime.coordinator.conversations import (
+    cancel_tasks,
+    continue_task,
+    open_conversation,
+    start_task,
+)
 from agent_runtime.coordinator.roots import prepare_root, reset_root
+from agent_runtime.coordinator.toolsets import shared_configuration
 from agent_runtime.models import Configuration, Root, Run
 from agent_runtime.records.access import Access
 from agent_runtime.records.sites import site_name_for
@@ -41,6 +47,7 @@ __all__ = [
     "Written",
     "cancel",
     "cancel_tasks",
+    "continue_task",
     "enqueue",
     "open_conversation",
     "prepare_root",
@@ -80,7 +87,7 @@ def _start(
     root: RootScope | None = None,
     parent: Run | None = None,
 ) -> Run:
-    configuration = configuration or Policy().default_configuration
+    configuration = shared_configuration(Policy(), tools, configuration)
     limits = limits or Limits.of(configuration)
     root_id = None
     if parent:

@@ -1,144 +1,184 @@
 """Starting, continuing and cancelling the tasks of a conversation."""
 
 from collections.abc import Sequence
-from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 
-from django.db import transaction
+from django.db import IntegrityError
 from django.db.models import Model
 from django.utils.translation import gettext
 
 from agent_runtime.budgets.limits import Limits
-from agent_runtime.conf import settings
-from agent_runtime.coordinator.handover import plan_of
-from agent_runtime.coordinator.roots import prepare_root
+from agent_runtime.coordinator.handover import (
+    calls_for_executor,
+    hand_over,
+    is_handing_over,
+    plan_of,
+)
+from agent_runtime.coordinator.toolsets import shared_configuration
+from agent_runtime.coordinator.turns import Turn, started_with, still_working
 from agent_runtime.models import Configuration, Conversation, Run
 from agent_runtime.records.access import Access
-from agent_runtime.records.rights import unseen_record
+from agent_runtime.records.rights import field_refusal, unseen_record
+from agent_runtime.records.sites import site_name_for
 from agent_runtime.runs import transitions
-from agent_runtime.runs.creation import new_run, store
 from agent_runtime.runs.scheduling import resume
-from agent_runtime.runs.states import LIVE, Role, Status
-from agent_runtime.tools.contract import Declined, Effect
+from agent_runtime.runs.states import LIVE, Role
+from agent_runtime.tools.contract import Declined
 from agent_runtime.tools.gate import Gate
 from agent_runtime.users import User
 
-MAX_TASK_LENGTH = 4000
-# How much of the conversation a new run is told.
-EARLIER_RUNS = 6
-EARLIER_LENGTH = 1000
+
+def open_conversation(user: User | Access, subject: Model) -> Conversation:
+    conversation = _new_conversation(user, subject)
+    _subject(_access(user, conversation), conversation)
+    conversation.save()
+    return conversation
 
 
-def open_conversation(access: Access, subject: Model) -> Conversation:
-    if not access.as_listed(subject):
+def start_task(
+    user: User | Access,
+    about: Conversation | Model,
+    text: str,
+    tools: Sequence[str],
+    *,
+    plan: bool = True,
+    plan_only: bool = False,
+    scope: str = "",
+    configuration: Configuration | None = None,
+    limits: Limits | None = None,
+    key: UUID | None = None,
+    origin: str = "",
+) -> Run:
+    """Prepare the root, then plan and execute. Returns the first run, or raises `Declined`.
+
+    `about` is a conversation, or a record to open one on. The `scope` of the conversation's last
+    task keeps that task's root. A `key` used before starts nothing.
+    """
+    conversation = about if isinstance(about, Conversation) else _new_conversation(user, about)
+    gate = Gate(_access(user, conversation))
+    subject = _subject(gate.access, conversation)
+    configuration = shared_configuration(gate.policy, tools, configuration)
+    is_planned = plan_only or (plan and configuration.planner != Configuration.Planner.NONE)
+    turn = Turn(
+        gate=gate,
+        conversation=conversation,
+        subject=subject,
+        text=_clean(text),
+        tools=tools,
+        scope=scope or uuid4().hex,
+        configuration=configuration,
+        own_limits=limits,
+        plan=None if is_planned else "",
+        plan_only=plan_only,
+        key=key or uuid4(),
+        origin=origin,
+    )
+    return _take(turn)
+
+
+def continue_task(
+    user: User | Access,
+    conversation: Conversation,
+    text: str = "",
+    *,
+    limits: Limits | None = None,
+    key: UUID | None = None,
+) -> Run:
+    """Go on with the last task: same tools, same root. Without `text`, the request stands."""
+    gate = Gate(_access(user, conversation))
+    subject = _subject(gate.access, conversation)
+    last = last_run(conversation)
+    if key and (repeated := started_with(key, conversation)):
+        return repeated
+    if last is None:
+        raise Declined(gettext("There is no task to continue."))
+    if last.is_live or is_handing_over(last):
+        raise Declined(still_working())
+    task = last.options["task"]
+    chosen = gate.policy.configurations.get(task["configuration_id"])
+    if chosen is None:
+        raise Declined(gettext("The run's configuration has been deleted."))
+    configuration = shared_configuration(gate.policy, task["tools"], chosen)
+    turn = Turn(
+        gate=gate,
+        conversation=conversation,
+        subject=subject,
+        text=_clean(text) or last.note,
+        tools=task["tools"],
+        scope=task["scope"],
+        configuration=configuration,
+        own_limits=limits or (Limits(**task["limits"]) if task["limits"] else None),
+        plan=_cleared_plan(last, configuration),
+        follows=last,
+        key=key or uuid4(),
+        origin=task["origin"],
+    )
+    return _take(turn)
+
+
+def cancel_tasks(user: User, conversation: Conversation) -> int:
+    """Stop the conversation's own runs, and not others that merely charge its root."""
+    if conversation.requester_id != user.pk:
         raise Declined(unseen_record())
-    return Conversation.objects.create(
-        requester=access.user,
+    stopped = _cancel_live(user, conversation)
+    # A planner that had just ended would otherwise still start its executor.
+    if (last := last_run(conversation)) and last.role == Role.PLANNER:
+        hand_over(last)
+    return len(stopped | _cancel_live(user, conversation))
+
+
+def last_run(conversation: Conversation) -> Run | None:
+    return conversation.runs.defer("transcript").order_by("pk").last()
+
+
+def _take(turn: Turn) -> Run:
+    try:
+        run = turn.queue()
+    except IntegrityError:
+        if repeated := started_with(turn.key, turn.conversation):
+            return repeated
+        raise
+    resume(run, turn.gate.access)
+    return Run.objects.get(pk=run.pk)
+
+
+def _cleared_plan(last: Run, configuration: Configuration) -> str | None:
+    """None where continuing would get round a denial, or round the plan's review."""
+    if last.role == Role.EXECUTOR or calls_for_executor(last):
+        return plan_of(last)
+    return None if configuration.review_plan else plan_of(last) or None
+
+
+def _cancel_live(user: User, conversation: Conversation) -> set[int]:
+    live = conversation.runs.filter(status__in=LIVE, cancel_requested=False)
+    return {pk for pk in live.values_list("pk", flat=True) if transitions.cancel(pk, user)}
+
+
+def _new_conversation(user: User | Access, subject: Model) -> Conversation:
+    access = user if isinstance(user, Access) else Access(user, site_name_for(type(subject)))
+    return Conversation(
+        requester_id=access.user.pk,
         admin_site=access.site_name,
         subject_type=subject._meta.label_lower,
         subject_id=str(subject.pk),
     )
 
 
-def start_task(
-    access: Access,
-    conversation: Conversation,
-    text: str,
-    tools: Sequence[str],
-    *,
-    scope: str | None = None,
-    configuration: Configuration | None = None,
-    plan: bool = True,
-    plan_only: bool = False,
-    limits: Limits | None = None,
-) -> Run:
-    """Prepare the root, then plan and execute. Returns the first run.
-
-    Without `scope` it is a new task. With `conversation.scope` it continues the last one.
-    """
-    gate = Gate(access)
-    configuration = configuration or gate.policy.default_configuration
-    subject = _check(gate, conversation, text, tools, configuration)
-    limits = limits or Limits.of(configuration)
-    with transaction.atomic():
-        is_continued = scope == conversation.scope
-        root = prepare_root(conversation, scope or uuid4().hex, limits)
-        earlier = list(conversation.runs.defer("transcript").order_by("-pk")[:EARLIER_RUNS])[::-1]
-        brief = {"earlier": [_recall(run) for run in earlier if run.explanation]}
-        executor: dict[str, Any] = {"tools": list(tools), "limits": limits.under(root).as_json()}
-        planning = gate.policy.configurations.get(configuration.planner_configuration_id)
-        planning = planning or configuration
-        run = new_run(
-            access,
-            configuration,
-            subject,
-            note=text.strip(),
-            conversation_id=conversation.pk,
-            root_id=root.root_id,
-            background=settings.USE_CELERY,
-        )
-        if plan_only or (plan and configuration.planner != Configuration.Planner.NONE):
-            executor |= {"configuration_id": run.configuration_id, "provider": run.provider}
-            reads = configuration.planner == Configuration.Planner.TOOLS
-            run.role, run.tools = Role.PLANNER, _readers(gate, tools) if reads else []
-            run.configuration_id, run.provider = planning.pk, planning.provider_name
-            run.limits = Limits.of(planning).under(root).as_json()
-            run.options = {
-                "brief": {**brief, "tools": list(tools)},
-                "review": configuration.review_plan and not plan_only,
-                "executor": None if plan_only else executor,
-            }
-        else:
-            run.role, run.tools, run.limits = Role.EXECUTOR, executor["tools"], executor["limits"]
-            run.options = {"brief": {**brief, "plan": _last_plan(earlier) if is_continued else ""}}
-        run.options["scope"] = conversation.scope
-        store([run], Status.QUEUED)
-    resume(run, access)
-    return Run.objects.get(pk=run.pk)
+def _access(user: User | Access, conversation: Conversation) -> Access:
+    site = conversation.admin_site
+    return user.on(site) if isinstance(user, Access) else Access(user, site)
 
 
-def cancel_tasks(user: User, conversation: Conversation) -> int:
-    live = conversation.runs.filter(status__in=LIVE).values_list("pk", flat=True)
-    return sum(transitions.cancel(run_id, user) for run_id in live)
-
-
-def _check(
-    gate: Gate,
-    conversation: Conversation,
-    text: str,
-    tools: Sequence[str],
-    configuration: Configuration,
-) -> Model:
+def _subject(access: Access, conversation: Conversation) -> Model:
     model = conversation.subject_model
-    is_own = conversation.requester_id == gate.access.user.pk
-    subject = gate.access.record(model, conversation.subject_id) if model and is_own else None
+    is_own = conversation.requester_id == access.user.pk
+    subject = access.record(model, conversation.subject_id) if model and is_own else None
     if subject is None:
         raise Declined(unseen_record())
-    if not 0 < len(text.strip()) <= MAX_TASK_LENGTH or "\x00" in text:
-        message = gettext("Describe the task in up to %(length)d characters.")
-        raise Declined(message % {"length": MAX_TASK_LENGTH})
-    refusals = [gate.configuration_refusal(configuration)]
-    refusals += [gate.refusal(name, configuration) for name in tools]
-    if refusal := next(filter(None, refusals), ""):
+    if refusal := field_refusal(access, subject, ()):
         raise Declined(refusal)
     return subject
 
 
-def _readers(gate: Gate, tools: Sequence[str]) -> list[str]:
-    found = filter(None, map(gate.policy.tool, tools))
-    return [tool.name for tool in found if tool.effect is Effect.READ]
-
-
-def _recall(run: Run) -> dict[str, str]:
-    return {
-        "task": run.note[:EARLIER_LENGTH],
-        run.role: run.explanation[:EARLIER_LENGTH],
-        "outcome": run.outcome.value,
-    }
-
-
-def _last_plan(earlier: list[Run]) -> str:
-    """The plan of the task being continued, unless it was denied."""
-    planner = next((run for run in reversed(earlier) if run.role == Role.PLANNER), None)
-    scopes = [run.options.get("scope") for run in earlier if "scope" in run.options]
-    return plan_of(planner) if planner and planner.options["scope"] == scopes[-1] else ""
+def _clean(text: str) -> str:
+    return text.replace("\r\n", "\n").strip()

@@ -5,10 +5,13 @@ from django.db.models import F
 
 from agent_runtime.budgets.limits import Limits, RootScope
 from agent_runtime.models import Conversation, Root
+from agent_runtime.models.conversations import MAX_SCOPE_LENGTH
 
 
 def prepare_root(conversation: Conversation, scope: str, limits: Limits) -> RootScope:
     """The same conversation and scope give the same counter; any other pair gives a new one."""
+    if not 0 < len(scope) <= MAX_SCOPE_LENGTH:
+        raise ValueError(f"A scope has 1 to {MAX_SCOPE_LENGTH} characters.")
     stored = Conversation.objects.filter(pk=conversation.pk)
     with transaction.atomic():
         # Takes the row's lock on every database, so that two preparations agree on one root.

@@ -6,6 +6,8 @@ from django.utils.translation import gettext_lazy as _
 from agent_runtime.models.budgets import Root
 from agent_runtime.models.subjects import BoundToSubject
 
+MAX_SCOPE_LENGTH = 100
+
 
 class Conversation(BoundToSubject):
     """One editor's tasks on one record."""
@@ -15,7 +17,7 @@ class Conversation(BoundToSubject):
     )
     created_at = models.DateTimeField(_("started"), default=timezone.now)
     # The task last prepared, and its counter.
-    scope = models.CharField(max_length=100, blank=True)
+    scope = models.CharField(max_length=MAX_SCOPE_LENGTH, blank=True)
     root = models.ForeignKey(Root, models.SET_NULL, null=True, related_name="+")
 
     class Meta:

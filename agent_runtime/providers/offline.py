@@ -41,7 +41,8 @@ def _answer(request: Request) -> Message:
     record = _flat(brief["record"]) if isinstance(brief.get("record"), dict) else {}
     earlier = [call for message in request.messages for call in message.calls]
     writers = [tool for tool in request.tools if tool.writes]
-    if not writers and "task" in brief and not earlier:
+    # Only a planner is told of tools that it cannot call.
+    if "tools" in brief:
         return Message(role="assistant", text=_plan(brief))
     if not writers and not earlier:
         raise _needs_a_model()
@@ -85,9 +86,10 @@ def _due(request: Request, writers: list[ToolSpec], *, each_once: bool) -> list[
 
 def _plan(brief: Json) -> str:
     task = extracts.shorten(" ".join(str(brief["task"]).split()), DEFAULT_LENGTH)
+    tools = brief["tools"] if isinstance(brief["tools"], list) else []
     steps = [
         _("Read the record for this task: %(task)s") % {"task": task},
-        *(_("Use %(tool)s if it applies.") % {"tool": name} for name in brief.get("tools") or ()),
+        *(_("Use %(tool)s if it applies.") % {"tool": name} for name in tools),
         _("Report what was done."),
     ]
     return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))

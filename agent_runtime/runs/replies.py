@@ -38,6 +38,10 @@ def take_reply(active: ActiveRun, reply: Reply) -> Proposal | None:
         proposal = _take_calls(active, reply) if reply.message.calls else _take_text(active, reply)
     except Invalid as error:
         problem = str(error)[:MAX_CORRECTION_LENGTH]
+        if run.options.get("raw"):
+            # A raw planner is one request. Its executor can do without a plan.
+            message = gettext("The model's plan was not valid: %(problem)s")
+            raise Ended(Termination.FAILED, message % {"problem": problem}) from error
         if run.corrected:
             message = gettext("The model's answer was still not valid after a retry: %(problem)s")
             raise Ended(Termination.FAILED, message % {"problem": problem}) from error

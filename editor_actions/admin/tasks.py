@@ -1,5 +1,217 @@
+"""The task pages: start one, follow one, and list one's own."""
+
+from typing import Any
+
+from django.contrib import messages
 from django.contrib.admin import AdminSite
+from django.contrib.admin.utils import quote
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db.models import Max, Model
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import URLPattern, reverse
+from django.utils.cache import patch_vary_headers
+from django.utils.translation import gettext, ngettext
+from django.views.decorators.http import require_POST, require_safe
+
+from agent_runtime.admin.pages import PageAdmin, register_missing
+from agent_runtime.budgets.limits import Limits
+from agent_runtime.conf import settings
+from agent_runtime.coordinator.conversations import cancel_tasks, continue_task, start_task
+from agent_runtime.coordinator.handover import calls_for_executor, is_handing_over, plan_of
+from agent_runtime.coordinator.roots import reset_root
+from agent_runtime.models import Run
+from agent_runtime.models.subjects import installed_model
+from agent_runtime.providers.aliases import get_alias
+from agent_runtime.records.access import Access
+from agent_runtime.records.rights import unseen_record
+from agent_runtime.records.sites import subject_admins
+from agent_runtime.runs.states import WORKING, Status
+from agent_runtime.runs.sweep import sweep_overdue
+from agent_runtime.signals import suspended
+from agent_runtime.tools.contract import Declined
+from approvals.visibility import NamedRecords
+from editor_actions.admin.task_forms import ContinueForm, StartForm, task_tools
+from editor_actions.admin.task_mail import announce_card, may_approve
+from editor_actions.admin.task_meter import Meter
+from editor_actions.admin.task_story import Story
+from editor_actions.catalogue import Catalogue
+from editor_actions.ids import parse_ids
+from editor_actions.models import Task
+
+TASKS_PER_PAGE = 50
+RUNS_SHOWN = 50
+
+
+class TaskAdmin(PageAdmin):
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.page("", require_safe(self.own_tasks), "changelist"),
+            self.page("add/", self.start, "add"),
+            self.page("<task_id>/", require_safe(self.follow), "change"),
+            self.page("<task_id>/continue/", require_POST(self.carry_on), "continue"),
+            self.page("<task_id>/reset/", require_POST(self.reset), "reset"),
+            self.page("<task_id>/cancel/", require_POST(self.cancel), "cancel"),
+        ]
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Only decides whether the menu lists tasks. Each page asks about its own record."""
+        access = self.access(request)
+        return any(access.might("change", model) for model in self._subject_models())
+
+    def own_tasks(self, request: HttpRequest) -> HttpResponse:
+        sweep_overdue()
+        own = Task.objects.filter(requester=request.user.pk).order_by("-pk")
+        page = Paginator(own, TASKS_PER_PAGE).get_page(request.GET.get("page"))
+        of_page = Run.objects.filter(conversation__in=[task.pk for task in page])
+        latest = of_page.values("conversation").annotate(last=Max("pk")).values("last")
+        runs = Run.objects.filter(pk__in=latest).defer("transcript").order_by("-conversation_id")
+        records = NamedRecords(self.access(request), runs, lambda run: ())
+        rows = [(run, record) for run in runs if (record := records.subject(run))]
+        context = {"title": gettext("Your tasks"), "rows": rows, "page": page}
+        return self.render(request, "editor_actions/tasks/list.html", context)
+
+    def start(self, request: HttpRequest) -> HttpResponse:
+        """For `?model=&id=` in a new conversation, and for `?conversation=` in that one."""
+        about: Model
+        if "conversation" in request.GET:
+            about, record, access = self._own_task(request, request.GET["conversation"])
+        else:
+            access = self.access(request)
+            about = record = self._named_record(request, access)
+        if not access.may("change", record):
+            raise PermissionDenied
+        tools = task_tools(Catalogue(access), record)
+        form = StartForm(request.POST if request.method == "POST" else None, tools)
+        if form.is_valid():
+            origin = request.build_absolute_uri("/")
+            try:
+                run = start_task(access, about, **form.cleaned_data, origin=origin)
+            except Declined as declined:
+                form.add_error(None, str(declined))
+            else:
+                return self._back_to(run.conversation_id)
+        context = {
+            "title": gettext("New task"),
+            "record": record,
+            "record_url": self._record_url(access, record),
+            "form": form,
+            "tools": tools,
+            "configurations": list(dict.fromkeys(tool.configuration for tool in tools)),
+        }
+        return self.render(request, "editor_actions/tasks/start.html", context)
+
+    def follow(
+        self, request: HttpRequest, task_id: str, form: ContinueForm | None = None
+    ) -> HttpResponse:
+        sweep_overdue()
+        task, record, access = self._task(request, task_id)
+        runs = list(task.runs.defer("transcript").order_by("-pk")[:RUNS_SHOWN])[::-1]
+        story = Story(access, runs)
+        context = {
+            "title": gettext("Task on “%(record)s”") % {"record": record},
+            "task": task,
+            "record": record,
+            "record_url": self._record_url(access, record),
+            "is_requester": task.requester_id == request.user.pk,
+            "form": form or ContinueForm(),
+            "runs": runs,
+            "is_cut": len(runs) == RUNS_SHOWN,
+            "story": story,
+            "cards": [
+                (run, may_approve(access, run, story.policy))
+                for run in runs
+                if run.status == Status.WAITING
+            ],
+            **(_progress(task, runs, story) if runs else {}),
+        }
+        template = "progress" if request.headers.get("HX-Request") else "task"
+        response = self.render(request, f"editor_actions/tasks/{template}.html", context)
+        patch_vary_headers(response, ["HX-Request"])
+        return response
+
+    def carry_on(self, request: HttpRequest, task_id: str) -> HttpResponse:
+        task, _, access = self._own_task(request, task_id)
+        form = ContinueForm(request.POST)
+        if form.is_valid():
+            try:
+                continue_task(access, task, **form.cleaned_data)
+            except Declined as declined:
+                form.add_error(None, str(declined))
+            else:
+                return self._back_to(task.pk)
+        return self.follow(request, task_id, form)
+
+    def reset(self, request: HttpRequest, task_id: str) -> HttpResponse:
+        task, _, _ = self._own_task(request, task_id)
+        reset_root(task)
+        messages.success(request, gettext("The budget is reset. The next run counts from zero."))
+        return self._back_to(task.pk)
+
+    def cancel(self, request: HttpRequest, task_id: str) -> HttpResponse:
+        task, _, access = self._own_task(request, task_id)
+        count = cancel_tasks(access.user, task)
+        message = ngettext("%(count)d run was cancelled.", "%(count)d runs were cancelled.", count)
+        messages.info(request, message % {"count": count})
+        return self._back_to(task.pk)
+
+    def _task(self, request: HttpRequest, task_id: str) -> tuple[Task, Model, Access]:
+        task = Task.objects.filter(pk__in=_keys(Task, task_id)).first()
+        if task and (model := task.subject_model):
+            access = self.access(request).on(task.admin_site)
+            if record := access.record(model, task.subject_id):
+                return task, record, access
+        raise Http404(unseen_record())
+
+    def _own_task(self, request: HttpRequest, task_id: str) -> tuple[Task, Model, Access]:
+        task, record, access = self._task(request, task_id)
+        if task.requester_id != request.user.pk:
+            raise PermissionDenied
+        return task, record, access
+
+    def _named_record(self, request: HttpRequest, access: Access) -> Model:
+        model = installed_model(request.GET.get("model", ""))
+        if model and model in self._subject_models():
+            for record in access.records(model, _keys(model, request.GET.get("id", ""))).values():
+                return record
+        raise Http404(unseen_record())
+
+    def _subject_models(self) -> list[type[Model]]:
+        return [each.model for each in subject_admins() if each.admin_site is self.admin_site]
+
+    def _record_url(self, access: Access, record: Model) -> str:
+        name = f"admin:{record._meta.app_label}_{record._meta.model_name}_change"
+        return reverse(name, args=[quote(record.pk)], current_app=access.site_name)
+
+    def _back_to(self, task_id: int | None) -> HttpResponse:
+        return HttpResponseRedirect(self.url("editor_actions_task_change", task_id))
+
+
+def _progress(task: Task, runs: list[Run], story: Story) -> dict[str, Any]:
+    last = runs[-1]
+    is_working = any(run.status in WORKING for run in runs) or is_handing_over(last)
+    is_known = last.provider in settings.PROVIDERS
+    return {
+        "last": last,
+        "plan": plan_of(last),
+        "meter": Meter.of(task, Limits(**last.limits)),
+        "is_working": is_working,
+        "is_live": is_working or any(run.is_live for run in runs),
+        "may_continue": not (last.is_live or is_working),
+        "is_stalled": calls_for_executor(last) and not is_working,
+        "is_offline": is_known and not get_alias(last.provider).backend.is_language_model,
+    }
+
+
+def _keys(model: type[Model], text: str) -> list[Any]:
+    return parse_ids([text], model, 1).keys
 
 
 def install(site: AdminSite) -> None:
-    pass
+    register_missing(site, {Task: TaskAdmin})
+
+
+suspended.connect(announce_card)

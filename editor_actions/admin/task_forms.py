@@ -1,0 +1,98 @@
+"""What an editor may ask of a task on one record."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from django import forms
+from django.db.models import Model
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+
+from agent_runtime.coordinator.turns import MAX_TASK_LENGTH
+from agent_runtime.models import Configuration
+from agent_runtime.records.access import Access
+from agent_runtime.tools.contract import Context, Declined, ReadTool
+from agent_runtime.tools.gate import Policy
+from editor_actions.catalogue import Catalogue, Offer
+
+
+@dataclass(frozen=True, slots=True)
+class TaskTool:
+    name: str
+    label: str
+    description: str
+    configuration: Configuration
+    writes: bool
+
+
+def task_tools(catalogue: Catalogue, record: Model) -> list[TaskTool]:
+    writers = [
+        TaskTool(o.name, str(o.action.label), str(o.action.description), o.configuration, True)
+        for o in catalogue.offers_for(record)
+        if _suits_a_task(o, catalogue.access, record)
+    ]
+    return [*writers, *_readers(catalogue)]
+
+
+def tool_label(policy: Policy, name: str) -> str:
+    """A tool that declares no label is known by its name, as words."""
+    label = policy.label(name)
+    return str(capfirst(name.replace("_", " "))) if label == name else label
+
+
+def _suits_a_task(offer: Offer, access: Access, record: Model) -> bool:
+    # What an action's form asks is the editor's choice, and a task has nobody to ask.
+    if offer.action.form:
+        return False
+    try:
+        offer.tool.check(Context(access=access, subject=record))
+    except Declined:
+        return False
+    return True
+
+
+def _readers(catalogue: Catalogue) -> Iterator[TaskTool]:
+    policy = catalogue.gate.policy
+    for tool in policy.enabled_tools():
+        configuration = policy.configuration_for(tool)
+        if isinstance(tool, ReadTool) and not catalogue.gate.refusal(tool.name, configuration):
+            yield TaskTool(tool.name, tool_label(policy, tool.name), "", configuration, False)
+
+
+class _Text(forms.CharField):
+    def to_python(self, value: Any) -> str:
+        # A browser counts a line break as one character and sends two.
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
+class ContinueForm(forms.Form):
+    # Submitting the same form twice starts nothing twice.
+    key = forms.UUIDField(initial=uuid4, widget=forms.HiddenInput)
+    text = _Text(
+        label=_("Anything to add? (optional)"),
+        required=False,
+        max_length=MAX_TASK_LENGTH,
+        widget=forms.Textarea(attrs={"rows": 2}),
+    )
+
+
+class StartForm(ContinueForm):
+    text = _Text(
+        label=_("What should be done?"),
+        max_length=MAX_TASK_LENGTH,
+        widget=forms.Textarea(attrs={"rows": 4, "autofocus": True}),
+    )
+    tools = forms.MultipleChoiceField(
+        error_messages={
+            "required": _("Tick at least one tool."),
+            "invalid_choice": _("One of the ticked tools is no longer available. Choose again."),
+        }
+    )
+    plan_only = forms.BooleanField(required=False)
+
+    def __init__(self, data: Any, tools: list[TaskTool]) -> None:
+        super().__init__(data, initial={"tools": [each.name for each in tools if not each.writes]})
+        field: Any = self.fields["tools"]
+        field.choices = [(each.name, each.label) for each in tools]

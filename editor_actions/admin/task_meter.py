@@ -1,0 +1,51 @@
+"""What a task has spent of its root's limits, and who spent it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from django.db.models import Count, F, Q, Sum
+
+from agent_runtime.budgets.limits import Limits
+from agent_runtime.models import Conversation, Run
+from agent_runtime.runs.states import Role
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    label: str
+    tokens: int = 0
+    seconds: float = 0
+    # The provider reported no usage, so `tokens` is what was charged in its place.
+    estimated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Meter:
+    limits: Limits
+    shares: list[Share]
+
+    @classmethod
+    def of(cls, conversation: Conversation, limits: Limits) -> Self:
+        """After a reset there is no root until the next turn, and so nothing is spent."""
+        shares = {role: Share(str(role.label)) for role in (Role.PLANNER, Role.EXECUTOR)}
+        runs = Run.objects.filter(root=conversation.root_id)
+        rows = runs.values_list("role").annotate(
+            spent=Sum(F("input_tokens") + F("output_tokens")),
+            worked=Sum("seconds"),
+            estimates=Count("pk", filter=Q(estimated=True)),
+        )
+        for role, tokens, seconds, estimates in rows if conversation.root_id else ():
+            shares[Role(role)] = Share(str(Role(role).label), tokens, seconds, bool(estimates))
+        return cls(limits, list(shares.values()))
+
+    @property
+    def tokens(self) -> int:
+        return sum(share.tokens for share in self.shares)
+
+    @property
+    def seconds(self) -> float:
+        return sum(share.seconds for share in self.shares)
+
+    @property
+    def estimated(self) -> bool:
+        return any(share.estimated for share in self.shares)

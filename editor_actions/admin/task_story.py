@@ -1,0 +1,147 @@
+"""A conversation as its page tells it. Transcripts stay unread: they hold what tools returned."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.utils.text import capfirst
+from django.utils.translation import gettext
+
+from agent_runtime.coordinator.handover import calls_for_executor, plan_of
+from agent_runtime.models import Event, Run
+from agent_runtime.records.access import Access
+from agent_runtime.records.changes import Change
+from agent_runtime.runs.states import Role, Status, Termination
+from agent_runtime.tools.gate import Policy
+from approvals.models import Verdict
+from approvals.visibility import NamedRecords
+from editor_actions.admin.task_forms import tool_label
+
+_VERDICT_TONES: dict[str, str] = {
+    Verdict.Kind.APPROVED: "good",
+    Verdict.Kind.EDITED: "good",
+    Verdict.Kind.DENIED: "bad",
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entry:
+    kind: str
+    at: datetime | None
+    heading: str
+    text: str = ""
+    remark: str = ""
+    tone: str = ""
+    # Each is a field's label and its new value.
+    values: Sequence[tuple[str, Any]] = ()
+
+
+class Story:
+    def __init__(self, access: Access, runs: list[Run]) -> None:
+        self.runs = runs
+        self.policy = Policy()
+        self.steps: dict[int, list[Event | Verdict]] = defaultdict(list)
+        changes = {run.pk: run.changes for run in runs}
+        for read in Event.objects.filter(run__in=runs, kind=Event.Kind.READ):
+            self.steps[read.run_id].append(read)
+        for verdict in Verdict.objects.filter(run__in=runs):
+            self.steps[verdict.run_id].append(verdict)
+            changes[verdict.run_id] += _changes(verdict)
+        self.records = NamedRecords(access, runs, lambda run: changes[run.pk])
+
+    def __iter__(self) -> Iterator[Entry]:
+        for run in self.runs:
+            if run.planner_id is None:
+                yield self._request(run)
+            entries = [self._step(run, step) for step in self.steps[run.pk]]
+            entries += self._ending(run)
+            # An undo can come after the run's end, and an open card has no time yet.
+            yield from sorted(entries, key=lambda entry: (entry.at is None, entry.at))
+
+    def _request(self, run: Run) -> Entry:
+        task, name = run.options["task"], {"requester": run.requester_name}
+        if task["continues"]:
+            heading, remark = gettext("%(requester)s continued") % name, ""
+        else:
+            heading = gettext("%(requester)s asked") % name
+            labels = ", ".join(tool_label(self.policy, each) for each in task["tools"])
+            remark = gettext("Tools: %(tools)s") % {"tools": labels} if labels else ""
+        return Entry(
+            kind="request", at=run.created_at, heading=heading, text=run.note, remark=remark
+        )
+
+    def _step(self, run: Run, step: Event | Verdict) -> Entry:
+        if isinstance(step, Event):
+            tool = tool_label(self.policy, step.details["tool"])
+            heading = gettext("%(role)s used “%(tool)s”") % {
+                "role": run.get_role_display(),
+                "tool": tool,
+            }
+            return Entry(kind="read", at=step.created_at, heading=heading)
+        remark = f"{step}. {step.comment}".strip()
+        tone = _VERDICT_TONES.get(step.kind, "")
+        if step.kind == Verdict.Kind.UNDONE:
+            heading = gettext("Change undone")
+        else:
+            heading = gettext("Change applied") if step.stored else gettext("Change proposed")
+        return self._card(run, _changes(step), heading, step.created_at, remark, tone)
+
+    def _card(
+        self,
+        run: Run,
+        changes: list[Change],
+        heading: str,
+        at: datetime | None,
+        remark: str,
+        tone: str,
+    ) -> Entry:
+        common: dict[str, Any] = {"at": at, "remark": remark, "tone": tone}
+        if run.role == Role.PLANNER:
+            heading = gettext("Plan proposed")
+            return Entry(kind="plan", heading=heading, text=changes[0].after, **common)
+        if not self.records.shows(run, changes):
+            text = gettext("You may not see these values.")
+            return Entry(kind="write", heading=heading, text=text, **common)
+        values = [(_field_label(run, each), self._value(run, each)) for each in changes]
+        return Entry(kind="write", heading=heading, values=values, **common)
+
+    def _value(self, run: Run, change: Change) -> Any:
+        model = change.model_field.related_model
+        if isinstance(model, type) and change.after is not None:
+            return self.records.get(run, model, change.after) or gettext("Not available")
+        return change.after
+
+    def _ending(self, run: Run) -> Iterator[Entry]:
+        reason, at = run.termination_reason, run.ended_at
+        if run.status == Status.WAITING:
+            heading, remark = gettext("Change proposed"), run.get_status_display()
+            yield self._card(run, run.changes, heading, None, remark, "warn")
+        elif reason == Termination.FINISHED and run.role == Role.EXECUTOR:
+            yield Entry(kind="reply", at=at, heading=gettext("Reply"), text=run.explanation)
+        elif reason == Termination.FINISHED:
+            verdicts = [step for step in self.steps[run.pk] if isinstance(step, Verdict)]
+            if not any(verdict.kind == Verdict.Kind.APPROVED for verdict in verdicts):
+                heading = gettext("Plan as edited") if verdicts else gettext("Plan")
+                yield Entry(kind="plan", at=at, heading=heading, text=plan_of(run))
+        elif reason and reason != Termination.DENIED:
+            yield Entry(
+                kind="notice",
+                at=at,
+                heading=f"{run.get_role_display()}: {run.get_termination_reason_display()}",
+                text=run.explanation,
+                remark=gettext("The task goes on without a plan.") * calls_for_executor(run),
+                tone="bad" if run.status == Status.FAILED else "warn",
+            )
+
+
+def _changes(verdict: Verdict) -> list[Change]:
+    return verdict.stored_changes or verdict.proposed_changes
+
+
+def _field_label(run: Run, change: Change) -> str:
+    label = capfirst(change.model_field.verbose_name)
+    if (change.model, change.pk) == (run.subject_type, run.subject_id):
+        return str(label)
+    return f"{capfirst(change.model_class._meta.verbose_name)}: {label}"
