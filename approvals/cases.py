@@ -21,7 +21,7 @@ from agent_runtime.tools.gate import Gate, Policy
 from agent_runtime.users import User
 from approvals.models import Verdict
 from approvals.refusals import Refused, Why, unseen_proposal
-from approvals.rights import decision_refusal, is_approver
+from approvals.rights import decision_refusal, is_approver, removed_code_refusal
 from approvals.visibility import visible_runs
 
 logger = logging.getLogger("approvals")
@@ -91,6 +91,8 @@ def _judge(
 ) -> Verdict | Refused:
     policy = Policy()
     try:
+        if refusal := removed_code_refusal(run):
+            raise Ended(Termination.NOT_AVAILABLE, refusal)
         active = ActiveRun.load(run, policy, access=own, lock=True)
     except Ended as ended:
         if not visible_runs(access, Run.objects.filter(pk=run.pk)).exists():

@@ -13,7 +13,7 @@ from agent_runtime.users import User
 from approvals.cases import access_of
 from approvals.models import Proposal
 from approvals.rights import decision_refusal, is_approver
-from approvals.visibility import NamedRecords, visible_runs
+from approvals.visibility import NamedRecords, R, visible_runs
 
 PROPOSALS_PER_QUERY = 500
 
@@ -21,7 +21,15 @@ PROPOSALS_PER_QUERY = 500
 def waiting(access: Access) -> QuerySet[Proposal]:
     """The cards that a user may see, oldest first. Those who cannot approve see their own."""
     sweep_overdue()
-    proposals = Proposal.objects.filter(status=Status.WAITING)
+    return _readable(access, Proposal.objects.filter(status=Status.WAITING))
+
+
+def readable_run(access: Access, run_id: int) -> Proposal | None:
+    """A run in any state, if its card would be in the user's inbox."""
+    return _readable(access, Proposal.objects.filter(pk=run_id)).first()
+
+
+def _readable(access: Access, proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
     if not is_approver(access.user):
         proposals = proposals.filter(requester=access.user.pk)
     return visible_runs(access, proposals).defer("transcript").order_by("pk")
@@ -30,13 +38,12 @@ def waiting(access: Access) -> QuerySet[Proposal]:
 def pending(approver: User | Access) -> list[Proposal]:
     """The proposals that the user may read in full and give a verdict on."""
     access = access_of(approver)
-    return list(_decidable(access)) if is_approver(access.user) else []
+    return list(decidable(access, waiting(access), Policy())) if is_approver(access.user) else []
 
 
-def _decidable(access: Access) -> Iterator[Proposal]:
-    policy = Policy()
+def decidable(access: Access, runs: QuerySet[R], policy: Policy) -> Iterator[R]:
     gates: dict[str, Gate] = {}
-    proposals = waiting(access).iterator(PROPOSALS_PER_QUERY)
+    proposals = runs.iterator(PROPOSALS_PER_QUERY)
     while chunk := list(islice(proposals, PROPOSALS_PER_QUERY)):
         records = NamedRecords(access, chunk)
         for run in chunk:

@@ -16,11 +16,10 @@ from django.utils.translation import ngettext
 from agent_runtime.models import Run
 from agent_runtime.records.access import Access
 from agent_runtime.runs.states import Status
-from agent_runtime.tools.gate import Gate, Policy
+from agent_runtime.tools.gate import Policy
 from agent_runtime.users import User
+from approvals.inbox import decidable
 from approvals.models import APPROVE_PERMISSION, MailOptOut
-from approvals.rights import decision_refusal
-from approvals.visibility import visible_runs
 
 logger = logging.getLogger("approvals")
 
@@ -61,19 +60,13 @@ def _send(
 ) -> None:
     # Whoever started the batch knows about it.
     others = waiting.exclude(requester=user.pk)
-    if (first := others.first()) is None:
+    if (run := others.first()) is None:
         return
-    access = Access(user, first.admin_site)
-    visible = visible_runs(access, others)
-    run = visible.first()
-    subject = (
-        access.record(run.subject_model, run.subject_id) if run and run.subject_model else None
-    )
-    if not (run and subject) or decision_refusal(Gate(access, policy), run, subject):
+    count = sum(1 for _ in decidable(Access(user, run.admin_site), others, policy))
+    if not count:
         return
     origin = getattr(settings, "APPROVALS_SITE_URL", origin).rstrip("/")
     inbox = reverse("admin:approvals_proposal_changelist", current_app=run.admin_site)
-    count = visible.count()
     with translation.override(settings.LANGUAGE_CODE):
         context = {
             "count": count,

@@ -4,6 +4,7 @@ from django.db.models import Model
 from django.utils.translation import gettext
 
 from agent_runtime.models import Run
+from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.access import Access
 from agent_runtime.records.rights import field_refusal
 from agent_runtime.runs.active import run_refusal
@@ -23,6 +24,16 @@ def decision_refusal(gate: Gate, run: Run, subject: Model) -> str:
     own = (run.subject_type, run.subject_id)
     fields = [change.field for change in run.changes if (change.model, change.pk) == own]
     return run_refusal(run, gate) or field_refusal(gate.access, subject, fields)
+
+
+def removed_code_refusal(run: Run) -> str:
+    """Why a proposal that has outlived one of its models or fields cannot be written, or ""."""
+    for change in run.changes:
+        model = installed_model(change.model)
+        fields = model._meta.concrete_fields if model else ()
+        if change.model and not any(field.name == change.field for field in fields):
+            return gettext("A field of this proposal no longer exists.")
+    return ""
 
 
 def approval_refusal(access: Access, run: Run, policy: Policy) -> str:

@@ -20,25 +20,34 @@ KEYS_PER_QUERY = 5000
 def visible_runs(access: Access, runs: QuerySet[R]) -> QuerySet[R]:
     """Narrow `runs` in the database, so that counts and pages leak nothing."""
     hidden = Q()
+    is_superuser = getattr(access.user, "is_superuser", False)
     for site, label in runs.order_by().values_list("admin_site", "subject_type").distinct():
         rights, model = access.on(site), installed_model(label)
         of_kind = Q(admin_site=site, subject_type=label)
         if model is None or rights.admin(model) is None:
             # No admin rules on these any more, and someone has to be able to close them.
-            if not getattr(access.user, "is_superuser", False):
+            if not is_superuser:
                 hidden |= of_kind
         elif not rights.might("view", model):
             hidden |= of_kind
         elif not rights.sees_all(model):
             keys = list(set(runs.filter(of_kind).values_list("subject_id", flat=True)))
-            hidden |= of_kind & ~Q(subject_id__in=list(_visible_keys(rights, model, keys)))
+            shown = list(_visible_keys(rights, model, keys, or_deleted=is_superuser))
+            hidden |= of_kind & ~Q(subject_id__in=shown)
     return runs.exclude(hidden) if hidden else runs
 
 
-def _visible_keys(access: Access, model: type[Model], keys: list[str]) -> Iterator[str]:
+def _visible_keys(
+    access: Access, model: type[Model], keys: list[str], *, or_deleted: bool
+) -> Iterator[str]:
     for start in range(0, len(keys), KEYS_PER_QUERY):
         chunk = set(keys[start : start + KEYS_PER_QUERY])
-        yield from map(str, access.visible_keys(model, chunk, model))
+        visible = set(map(str, access.visible_keys(model, chunk, model)))
+        yield from visible
+        # No rule can be asked about a deleted record, and someone has to close its card.
+        if or_deleted and (rest := chunk - visible):
+            stored = model._base_manager.filter(pk__in=rest).values_list("pk", flat=True)
+            yield from rest.difference(map(str, stored))
 
 
 class NamedRecords:
@@ -55,6 +64,8 @@ class NamedRecords:
         for run in runs:
             for model, key in _named(run, changes_of(run)):
                 wanted[run.admin_site, model].add(key)
+        self._wanted = wanted
+        self._unregistered: dict[tuple[str, type[Model]], dict[str, Model]] = {}
         self._records = {
             (site, model): access.on(site).records(model, keys)
             for (site, model), keys in wanted.items()
@@ -65,6 +76,16 @@ class NamedRecords:
 
     def subject(self, run: Run) -> Model | None:
         return self.get(run, run.subject_model, run.subject_id)
+
+    def target(self, run: Run, model: type[Model], key: Any) -> Model | None:
+        """What a foreign key points at. A model without an admin has no rule against naming it."""
+        if self.access.on(run.admin_site).admin(model):
+            return self.get(run, model, key)
+        kind = (run.admin_site, model)
+        if kind not in self._unregistered:
+            found = model._default_manager.filter(pk__in=self._wanted[kind])
+            self._unregistered[kind] = {str(record.pk): record for record in found}
+        return self._unregistered[kind].get(str(key))
 
     def shows(self, run: Run, changes: Sequence[Change]) -> bool:
         """Whether the admin would show the user the subject and each of these values."""

@@ -1,0 +1,293 @@
+"""A run as one viewer sees it in the inbox: what it proposes, and what they may do about it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from django.contrib.admin.utils import NotRelationField, get_fields_from_path
+from django.core.exceptions import FieldDoesNotExist
+from django.db.models import ImageField, Model, QuerySet
+from django.db.models.fields.files import FieldFile
+from django.utils.text import capfirst
+from django.utils.translation import gettext
+
+from agent_runtime.conf import settings
+from agent_runtime.models import Run
+from agent_runtime.providers.aliases import get_alias
+from agent_runtime.records.access import Access
+from agent_runtime.records.changes import Change, by_row, stored_value
+from agent_runtime.records.markup import visible_text
+from agent_runtime.records.rights import unseen_record
+from agent_runtime.records.sources import Source
+from agent_runtime.runs.active import run_refusal
+from agent_runtime.runs.states import Role, Status, Written
+from agent_runtime.tools.gate import Gate, Policy
+from approvals.desk import Desk
+from approvals.drafts import Draft
+from approvals.entries import Entry, Value, is_free_text, plain_value
+from approvals.flags import unsupported_facts
+from approvals.models import Proposal, Verdict
+from approvals.rights import approval_refusal, decision_refusal, is_approver, removed_code_refusal
+
+CARDS_PER_PAGE = 20
+# Long texts end a page early, so that its time stays that of comparing about this much.
+CHARACTERS_PER_PAGE = 200_000
+
+
+class Row(NamedTuple):
+    """The entries of one record. The subject and a plan need no title."""
+
+    title: str
+    url: str
+    is_new: bool
+    entries: list[Entry]
+
+
+class Card:
+    def __init__(self, desk: Desk, run: Run, draft: Draft | None = None) -> None:
+        self.desk = desk
+        self.run = run
+        self.draft = draft or Draft()
+        self.access = desk.access.on(run.admin_site)
+        self.subject = desk.records.subject(run)
+        self.is_waiting = run.status == Status.WAITING
+        self.is_own = run.requester_id == desk.access.user.pk
+        self.is_approver = is_approver(desk.access.user)
+        self._target_images: list[FieldFile] = []
+
+    @property
+    def title(self) -> str:
+        return str(self.subject or gettext("Unavailable record"))
+
+    @property
+    def kind(self) -> str:
+        return str(capfirst(self.subject._meta.verbose_name)) if self.subject else ""
+
+    @cached_property
+    def url(self) -> str:
+        return self.desk.record_url(self.run, self.subject) if self.subject else ""
+
+    @property
+    def job(self) -> str:
+        if self.run.action:
+            return self.desk.policy.label(self.run.action)
+        if self.run.role == Role.PLANNER:
+            return gettext("Plan for a task")
+        tools = map(self.desk.policy.label, self.run.proposal.get("tools", ()))
+        return ", ".join(tools) or gettext("Task")
+
+    @cached_property
+    def dead_end(self) -> str:
+        """Why nobody can approve it any more, or ""."""
+        run = self.run
+        if self.subject is None:
+            return unseen_record()
+        if refusal := removed_code_refusal(run):
+            return refusal
+        # Each requester's permissions would cost queries, so they are asked only on suspicion.
+        # The verdict always asks them.
+        requester = Gate(Access(run.requester, run.admin_site), self.desk.policy)
+        if requester.access.site is None or run_refusal(run, self.desk.gates[run.admin_site]):
+            return run_refusal(run, requester)
+        return ""
+
+    @cached_property
+    def no_verdict(self) -> str:
+        """Why the viewer may not decide it, or ""."""
+        if not self.is_approver:
+            return gettext("Waiting for an approver.")
+        if self.dead_end or self.subject is None:
+            return ""
+        return decision_refusal(self.desk.gates[self.run.admin_site], self.run, self.subject)
+
+    @cached_property
+    def no_approval(self) -> str:
+        """Why the viewer may not approve it, or ""."""
+        if refusal := self.dead_end or self.no_verdict:
+            return refusal
+        if self.hides_values:
+            return gettext("You cannot approve values that you may not read.")
+        return approval_refusal(self.access, self.run, self.desk.policy)
+
+    @property
+    def hides_values(self) -> bool:
+        return not self.dead_end and len(self._changes) < len(self.run.changes)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [self._row(changes) for changes in by_row(self._changes)]
+
+    @cached_property
+    def editable(self) -> list[Entry]:
+        if not self.is_waiting or self.no_approval:
+            return []
+        return [entry for row in self.rows for entry in row.entries if entry.change.editable]
+
+    @property
+    def is_edited(self) -> bool:
+        return any(entry.draft is not None for entry in self.editable)
+
+    @property
+    def leftovers(self) -> list[str]:
+        """What the viewer typed and has no input left for."""
+        kept = {entry.change.key for entry in self.editable}
+        texts = [text for key, text in self.draft.edits.items() if key not in kept]
+        if self.draft.comment and (not self.is_waiting or self.dead_end or self.no_verdict):
+            texts.append(self.draft.comment)
+        return texts
+
+    @property
+    def comments(self) -> list[Verdict]:
+        return self.desk.comments[self.run.pk]
+
+    @cached_property
+    def source_images(self) -> list[FieldFile]:
+        return list(dict.fromkeys(each for s in self._sources for each in s.images if each))
+
+    @property
+    def images(self) -> list[FieldFile]:
+        """The source's images, then those of the records that its values point at."""
+        return self.source_images + self._target_images if self.rows else []
+
+    @cached_property
+    def passages(self) -> list[tuple[str, str]]:
+        return list(dict.fromkeys(each for source in self._sources for each in source.passages()))
+
+    def source_text(self) -> Iterator[tuple[str, str]]:
+        """Each passage under its field's label, and without the markup that a tool declares."""
+        tools = map(self.desk.policy.tool, self.run.proposal.get("tools", ()))
+        html = {path for tool in tools for path in getattr(tool, "html", ())}
+        for path, text in self.passages:
+            yield _label(type(self.subject), path), visible_text(text) if path in html else text
+
+    @property
+    def flags(self) -> Iterator[str]:
+        run = self.run
+        if not self._sources:
+            yield gettext("The source could not be read. The site's log has the details.")
+        elif run.source_fingerprint not in ("", self._sources[0].fingerprint):
+            yield gettext("The source has changed since this was proposed.")
+        if run.shortened:
+            yield gettext("The source was too long, and the model read only its beginning.")
+
+    @property
+    def is_offline(self) -> bool:
+        name = self.run.provider
+        return name in settings.PROVIDERS and not get_alias(name).backend.is_language_model
+
+    @property
+    def characters(self) -> int:
+        values = (str(value) for change in self._changes for value in (change.before, change.after))
+        return sum(map(len, values)) + sum(len(text) for _, text in self.passages)
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        return self.run.verdicts.defer("proposed", "stored").order_by("pk").last()
+
+    @property
+    def can_undo(self) -> bool:
+        return self.is_approver and self.run.written in (Written.APPLIED, Written.EDITED)
+
+    @property
+    def _sources(self) -> list[Source]:
+        return [] if self.dead_end else self.desk.sources[self.run.pk]
+
+    @cached_property
+    def _changes(self) -> list[Change]:
+        changes = [] if self.dead_end else self.run.changes
+        return [change for change in changes if self.desk.records.shows(self.run, [change])]
+
+    def _row(self, changes: list[Change]) -> Row:
+        first = changes[0]
+        if not first.model:
+            return Row("", "", False, [Entry(first, draft=self.draft.edits.get(first.key))])
+        record = self.desk.records.get(self.run, first.model_class, first.pk)
+        entries = [self._entry(change, record) for change in changes]
+        name = first.model_class._meta.verbose_name
+        if first.pk is None:
+            return Row(gettext("New record: %(model)s") % {"model": name}, "", True, entries)
+        if record == self.subject:
+            return Row("", "", False, entries)
+        url = self.desk.record_url(self.run, record) if record else ""
+        return Row(f"{capfirst(name)}: {record or unseen_record()}", url, False, entries)
+
+    def _entry(self, change: Change, record: Model | None) -> Entry:
+        entry = Entry(change, draft=self.draft.edits.get(change.key))
+        if not is_free_text(change):
+            entry.before = self._value(change, change.before)
+            entry.after = self._value(change, change.after)
+        if (record, change.field) != (self.subject, change.original):
+            entry.original = self._original(change)
+        if facts := self._unsupported(entry):
+            entry.flags.append(
+                gettext("Not in the source: %(facts)s") % {"facts": " · ".join(facts)}
+            )
+        if record and stored_value(record, change.field) != change.before:
+            entry.flags.append(gettext("Someone has changed this field since it was proposed."))
+        if entry.replaces:
+            entry.flags.append(gettext("Replaces a filled field."))
+        return entry
+
+    def _original(self, change: Change) -> str:
+        subject = self.subject
+        if not (subject and change.original):
+            return ""
+        is_readable = change.original in self.access.readable_fields(type(subject), subject)
+        return str(getattr(subject, change.original, "") or "") if is_readable else ""
+
+    def _unsupported(self, entry: Entry) -> list[str]:
+        # What an image says cannot be compared.
+        if not entry.change.editable or self.source_images:
+            return []
+        known = [
+            *(text for _, text in self.passages),
+            *(entry.change.before or "", entry.original, self.run.note),
+            *self.run.choices.values(),
+            *(verdict.comment for verdict in self.comments),
+        ]
+        return unsupported_facts(entry.text, "\n".join(map(str, known)))
+
+    def _value(self, change: Change, value: Any) -> Value:
+        model = change.model_field.related_model
+        if value is None or not isinstance(model, type):
+            return plain_value(change.model_field, value)
+        target = self.desk.records.target(self.run, model, value)
+        if target is None:
+            return Value(gettext("Unavailable record"))
+        return Value(str(target), self.desk.record_url(self.run, target), self._image_of(target))
+
+    def _image_of(self, record: Model) -> int | None:
+        names = [field.name for field in record._meta.fields if isinstance(field, ImageField)]
+        readable = self.access.readable_fields(type(record), record) if names else ()
+        for name in names:
+            if name in readable and (file := getattr(record, name)):
+                self._target_images.append(file)
+                return len(self.source_images) + len(self._target_images) - 1
+        return None
+
+
+def page_of_cards(
+    access: Access, proposals: QuerySet[Proposal], policy: Policy
+) -> tuple[list[Card], bool]:
+    """The first cards of `proposals`, and whether more follow."""
+    # Keys first: they come from an index, where sorting whole rows would read them all.
+    keys = list(proposals.values_list("pk", flat=True)[: CARDS_PER_PAGE + 1])
+    runs = Proposal.objects.filter(pk__in=keys[:CARDS_PER_PAGE]).select_related("requester")
+    desk = Desk(access, list(runs.defer("transcript").order_by("pk")), policy)
+    cards: list[Card] = []
+    characters = 0
+    for run in desk.runs:
+        card = Card(desk, run)
+        characters += card.characters
+        if cards and characters > CHARACTERS_PER_PAGE:
+            break
+        cards.append(card)
+    return cards, len(cards) < len(keys)
+
+
+def _label(model: Any, path: str) -> str:
+    try:
+        field = get_fields_from_path(model, path)[-1]
+    except (FieldDoesNotExist, NotRelationField):
+        return path
+    return str(capfirst(getattr(field, "verbose_name", path)))

@@ -1,0 +1,82 @@
+"""All that the cards of one page need, read in bulk and through the viewer's rights."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from django.contrib.admin.utils import quote
+from django.db.models import CharField, Model, TextField
+from django.urls import NoReverseMatch, reverse
+
+from agent_runtime.models import Run
+from agent_runtime.records.access import Access
+from agent_runtime.records.sources import Source, read_sources
+from agent_runtime.runs.states import Role
+from agent_runtime.tools.contract import WriteTool
+from agent_runtime.tools.gate import Gate, Policy
+from approvals.models import Verdict
+from approvals.visibility import NamedRecords
+
+logger = logging.getLogger("approvals")
+
+
+class Desk:
+    def __init__(self, access: Access, runs: Sequence[Run], policy: Policy | None = None) -> None:
+        self.access = access
+        self.runs = runs
+        self.policy = policy or Policy()
+        self.records = NamedRecords(access, runs)
+        sites = {run.admin_site for run in runs}
+        self.gates = {site: Gate(access.on(site), self.policy) for site in sites}
+
+    @cached_property
+    def comments(self) -> dict[int, list[Verdict]]:
+        """The changes that approvers have asked for, by run."""
+        asked = Verdict.objects.filter(run__in=self.runs, kind=Verdict.Kind.CHANGES_ASKED)
+        comments = defaultdict(list)
+        for verdict in asked.only("run", "approver_name", "comment").order_by("pk"):
+            comments[verdict.run_id].append(verdict)
+        return comments
+
+    @cached_property
+    def sources(self) -> dict[int, list[Source]]:
+        """What each run's tools read of its record, as the record is now."""
+        groups: dict[tuple[str, type[Model], WriteTool | None], dict[int, Model]] = {}
+        for run in self.runs:
+            if subject := self.records.subject(run):
+                for tool in self._readers(run):
+                    groups.setdefault((run.admin_site, type(subject), tool), {})[run.pk] = subject
+        sources = defaultdict(list)
+        for (site, _, tool), subjects in groups.items():
+            records = list(dict.fromkeys(subjects.values()))
+            try:
+                found = dict(zip(records, _read(self.access.on(site), tool, records), strict=True))
+            except Exception:
+                # A fault in one host tool must not take the inbox down. Its cards say so.
+                logger.exception("The source of runs %s could not be read.", list(subjects))
+                continue
+            for run_id, subject in subjects.items():
+                sources[run_id].append(found[subject])
+        return sources
+
+    def record_url(self, run: Run, record: Model) -> str:
+        name = f"admin:{record._meta.app_label}_{record._meta.model_name}_change"
+        try:
+            return reverse(name, args=[quote(record.pk)], current_app=run.admin_site)
+        except NoReverseMatch:
+            return ""
+
+    def _readers(self, run: Run) -> Iterator[WriteTool | None]:
+        """None stands for the record's own text, which every task is given."""
+        if run.role != Role.ACTION:
+            yield None
+        tools = map(self.policy.tool, run.proposal.get("tools", ()))
+        yield from (tool for tool in tools if isinstance(tool, WriteTool))
+
+
+def _read(access: Access, tool: WriteTool | None, records: list[Model]) -> list[Source]:
+    if tool:
+        return tool.sources(access, records)
+    texts = (f.name for f in records[0]._meta.fields if isinstance(f, CharField | TextField))
+    return read_sources(access, records, [name for name in texts if name != "password"])

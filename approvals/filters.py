@@ -1,0 +1,123 @@
+"""Narrowing the inbox. Choices and counts come only from cards that the user may see."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from django import forms
+from django.contrib.auth import get_user_model
+from django.db.models import Count, Min, QuerySet
+from django.utils.http import urlencode
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+
+from agent_runtime.models.subjects import installed_model
+from agent_runtime.tools.gate import Policy
+from agent_runtime.users import display_name
+from approvals.models import Proposal
+
+# Later batches move up as these are cleared, and each card links to its own.
+BATCHES_OFFERED = 30
+_COLUMNS = {
+    "action": "action",
+    "batch": "batch_id",
+    "model": "subject_type",
+    "requester": "requester",
+    "run": "pk",
+}
+
+
+class Option(NamedTuple):
+    value: str
+    label: str
+    cards: int
+
+
+class Menu(NamedTuple):
+    name: str
+    label: str
+    chosen: str
+    options: list[Option]
+
+
+class Filters(forms.Form):
+    action = forms.CharField(label=_("Action"), required=False, max_length=100)
+    batch = forms.UUIDField(label=_("Batch"), required=False)
+    model = forms.CharField(label=_("Model"), required=False, max_length=200)
+    requester = forms.CharField(label=_("Requester"), required=False, max_length=255)
+    run = forms.IntegerField(label=_("Run"), required=False)
+    # The last run of the page before. A page number would skip cards as earlier ones are decided.
+    after = forms.IntegerField(label=_("Page"), required=False)
+    # Without JavaScript, the page after a verdict starts with that run's result.
+    decided = forms.IntegerField(label=_("Run"), required=False)
+
+    def clean_model(self) -> str:
+        return str(self.cleaned_data["model"]).lower()
+
+    def clean_requester(self) -> Any:
+        key = self.cleaned_data["requester"]
+        return get_user_model()._meta.pk.to_python(key) if key else None
+
+    def value(self, name: str) -> Any:
+        self.is_valid()
+        return self.cleaned_data.get(name)
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return {name: self.value(name) for name in _COLUMNS if self.value(name) not in (None, "")}
+
+    def query(self, **changed: Any) -> str:
+        """The query string of this page, or of one that differs from it."""
+        values = {**self.chosen, "after": self.value("after"), **changed}
+        return urlencode({name: value for name, value in values.items() if value is not None})
+
+    def narrow(self, proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
+        if not self.is_valid():
+            return proposals.none()
+        return proposals.filter(**{_COLUMNS[name]: value for name, value in self.chosen.items()})
+
+    def menus(self, proposals: QuerySet[Proposal], policy: Policy) -> list[Menu]:
+        actions, models, requesters = Counter[str](), Counter[str](), Counter[Any]()
+        # These columns are all in one index.
+        kinds = proposals.order_by().values_list(
+            "admin_site", "subject_type", "action", "requester"
+        )
+        for _site, model, action, requester, cards in kinds.annotate(Count("pk")):
+            actions[action] += cards
+            models[model] += cards
+            requesters[requester] += cards
+        users = get_user_model()._default_manager.in_bulk(requesters.keys() - {None})
+        options = {
+            "action": _options(actions, {name: policy.label(name) for name in actions if name}),
+            "batch": _batches(proposals, policy),
+            "model": _options(models, {label: _model_name(label) for label in models if label}),
+            "requester": _options(requesters, {k: display_name(v) for k, v in users.items()}),
+        }
+        return [self._menu(name, each, proposals) for name, each in options.items()]
+
+    def _menu(self, name: str, options: list[Option], proposals: QuerySet[Proposal]) -> Menu:
+        chosen = str(self.chosen.get(name, ""))
+        if chosen and all(option.value != chosen for option in options):
+            cards = proposals.filter(**{_COLUMNS[name]: chosen}).count()
+            options = [Option(chosen, chosen[:8] if name == "batch" else chosen, cards), *options]
+        return Menu(name, str(self.fields[name].label), chosen, options)
+
+
+def _options(counts: Counter[Any], labels: Mapping[Any, str]) -> list[Option]:
+    options = (Option(str(key), label, counts[key]) for key, label in labels.items())
+    return sorted(options, key=lambda option: option.label.casefold())
+
+
+def _batches(proposals: QuerySet[Proposal], policy: Policy) -> list[Option]:
+    batches = proposals.values_list("batch_id", "action").annotate(Count("pk"))
+    oldest = batches.order_by(Min("pk"))[:BATCHES_OFFERED]
+    return [
+        Option(str(batch), f"{str(batch)[:8]} · {policy.label(action)}", cards)
+        for batch, action, cards in oldest
+        if batch
+    ]
+
+
+def _model_name(label: str) -> str:
+    model = installed_model(label)
+    return str(capfirst(model._meta.verbose_name)) if model else label
