@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from django.contrib.admin.models import DELETION
+from django.db import IntegrityError
 from django.db.models import DO_NOTHING, ForeignObjectRel, Model
 from django.utils.translation import gettext
 
@@ -51,7 +52,7 @@ def _undo_verdict(access: Access, run: Run, verdict: Verdict) -> Verdict:
         elif refusal := change_refusal(access, record, reverse):
             raise Refused(Why.NOT_PERMITTED, refusal)
         else:
-            stored += write(record, reverse, access.user, comment)
+            stored += _restore(access, record, reverse, comment)
     return record_verdict(run, access.user, Verdict.Kind.UNDONE, undoes=verdict, stored=stored)
 
 
@@ -64,6 +65,14 @@ def _untouched_record(access: Access, changes: list[Change]) -> Model:
             message = gettext("Someone has changed “%(field)s” since. Nothing was undone.")
             raise Refused(Why.OUTDATED, message % {"field": change.model_field.verbose_name})
     return record
+
+
+def _restore(access: Access, record: Model, reverse: list[Change], comment: str) -> list[Change]:
+    try:
+        return write(record, reverse, access.user, comment)
+    except IntegrityError as error:
+        message = gettext("The earlier value is no longer possible. Nothing was undone.")
+        raise Refused(Why.OUTDATED, message) from error
 
 
 def _delete(access: Access, record: Model, comment: str) -> None:

@@ -32,7 +32,7 @@ class FieldAction(WriteTool):
         *,
         name: str,
         label: "StrOrPromise",
-        description: "StrOrPromise",
+        description: "StrOrPromise" = "",
         model: str | type[Model],
         reads: Sequence[str],
         writes: Sequence[str],

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
 
 from django.contrib.admin import AdminSite, ModelAdmin
+from django.contrib.admin.options import InlineModelAdmin
 from django.contrib.admin.utils import flatten, flatten_fieldsets
 from django.db.models import Model, QuerySet
 from django.forms import ModelForm
@@ -130,12 +131,15 @@ class Access:
             if rules.judges_records:
                 return {record.pk for record in self.records(model, keys).values()}
             return set(self.queryset(model).filter(pk__in=keys).values_list("pk", flat=True))
-        admin = self.admin(parent)
-        for inline_class in admin.inlines if admin else ():
-            if admin and inline_class.model is model:
-                shown = inline_class(parent, admin.admin_site).get_queryset(self.request)
-                return set(shown.filter(pk__in=keys).values_list("pk", flat=True))
+        if inline := self._inline(model, parent):
+            shown = inline.get_queryset(self.request)
+            return set(shown.filter(pk__in=keys).values_list("pk", flat=True))
         return keys
+
+    def inline_fields(self, model: type[Model], parent: type[Model]) -> Collection[str] | None:
+        """What `parent`'s admin shows of a model that it edits inline. None if it does not."""
+        inline = self._inline(model, parent)
+        return flatten_fieldsets(inline.get_fieldsets(self.request)) if inline else None
 
     def readable_fields(self, model: type[Model], record: Model | None) -> Collection[str]:
         rules = self._rules_for(model)
@@ -156,6 +160,15 @@ class Access:
         form = rules.admin.get_form(self.request, record, change=bool(record), fields=list(shown))
         fields = form(instance=record).fields
         return {name for name in shown if name in fields and not fields[name].disabled}
+
+    def _inline(
+        self, model: type[Model], parent: type[Model]
+    ) -> "InlineModelAdmin[Any, Any] | None":
+        if admin := self.admin(parent):
+            for inline_class in admin.inlines:
+                if inline_class.model is model:
+                    return inline_class(parent, admin.admin_site)
+        return None
 
     def _rules_for(self, model: type[Model]) -> _Rules | None:
         if model not in self._rules:

@@ -58,15 +58,18 @@ def _read(
     paths: Collection[str],
     where: Mapping[str, Q],
     prefix: str,
+    parent: type[Model] | None = None,
 ) -> list[_Reading]:
     readings = [_Reading({}, {}, []) for _ in records]
     if not records:
         return readings
     model = type(records[0])
-    # With no admin there is no rule against a field, and the developer has named it.
-    shown = [
-        access.readable_fields(model, record) if access.admin(model) else None for record in records
-    ]
+    shown: list[Collection[str] | None]
+    if access.admin(model):
+        shown = [access.readable_fields(model, record) for record in records]
+    else:
+        # With no admin and no inline there is no rule against a field that the developer named.
+        shown = [access.inline_fields(model, parent) if parent else None] * len(records)
     for name, rests in _by_first_step(paths).items():
         field = model._meta.get_field(name)
         if field.is_relation:
@@ -85,7 +88,8 @@ def _read(
 def _read_value(record: Model, field: Any) -> tuple[Any, Any, list[FieldFile]]:
     value = field.value_from_object(record)
     if isinstance(field, ImageField):
-        return value.name, None, [value]
+        # An optional image that was left out is no fault of the record.
+        return value.name, None, [value] if value or not field.blank else []
     return as_json_value(value), as_json_value(value), []
 
 
@@ -101,7 +105,7 @@ def _read_related(
     related = list({each.pk: each for group in groups for each in group}.values())
     visible = access.visible_keys(field.related_model, {r.pk for r in related}, type(records[0]))
     if paths:
-        readings = _read(access, related, paths, where, path + LOOKUP_SEP)
+        readings = _read(access, related, paths, where, path + LOOKUP_SEP, type(records[0]))
     else:
         readings = [_Reading({"name": str(each)}, {"name": str(each)}, []) for each in related]
     by_key = {each.pk: reading for each, reading in zip(related, readings, strict=True)}
