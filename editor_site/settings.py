@@ -94,12 +94,22 @@ AGENT_USE_CELERY = _broker is not None
 CELERY_BROKER_URL = environment.text("CELERY_BROKER_URL")
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+if _broker and _broker.scheme.startswith("redis"):
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        # The sweep sends lost messages again. With Kombu 5.7 trying to as well, a worker that
+        # holds messages exits when Redis goes away.
+        "ack_emulation": False,
+        "socket_connect_timeout": 5,
+        "socket_timeout": 5,
+    }
 CELERY_TASK_IGNORE_RESULT = True
-CELERY_TASK_ACKS_LATE = True
 CELERY_WORKER_POOL = "threads"
 CELERY_WORKER_CONCURRENCY = WORKER_CONCURRENCY
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
-CELERY_BEAT_SCHEDULE = {"sweep": {"task": "agent_runtime.sweep", "schedule": 30}}
+CELERY_BEAT_SCHEDULE = {
+    # Sweeps that piled up while no worker ran would only stand in the way of runs.
+    "sweep": {"task": "agent_runtime.sweep", "schedule": 30, "options": {"expires": 300}}
+}
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_FOLDER / "beat-schedule")
 
 EMAIL_BACKEND = "django.core.mail.backends.dummy.EmailBackend"

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models import Func, Subquery
 
 from agent_runtime.conf import settings
 from agent_runtime.models import Run
@@ -16,6 +17,9 @@ from agent_runtime.runs.transitions import message_lost_at
 
 logger = logging.getLogger("agent_runtime")
 
+# A pooled connection may date from before the broker's restart.
+RECONNECT_ONCE = {"max_retries": 1, "interval_start": 0, "interval_step": 0}
+
 
 def dispatch(provider: str) -> None:
     if not settings.USE_CELERY:
@@ -23,27 +27,39 @@ def dispatch(provider: str) -> None:
     runs = Run.objects.filter(provider=provider)
     # A run whose provider is gone must still reach a worker, which ends it with that reason.
     concurrency = get_alias(provider).concurrency if provider in settings.PROVIDERS else 100
-    free = concurrency - runs.filter(status__in=WORKING, deadline__isnull=False).count()
-    if free <= 0:
-        return
-    # By place in its own batch, so that a new batch overtakes the rest of a long one.
+    sent = runs.filter(status__in=WORKING, deadline__isnull=False)
     unsent = runs.filter(status=Status.QUEUED, deadline=None)
-    run_ids = list(unsent.order_by("position").values_list("pk", flat=True)[:free])
-    if run_ids and unsent.filter(pk__in=run_ids).update(deadline=message_lost_at()):
-        publish(run_ids)
+    # One statement, so one snapshot: workers that finish together pick the same runs, not more.
+    next_up = (
+        unsent.annotate(sent=Subquery(sent.values(count=Func("pk", function="COUNT"))))
+        # By place in its own batch, so that a new batch overtakes the rest of a long one.
+        .order_by("position", "pk")
+        .values_list("pk", "sent")[:concurrency]
+    )
+    fitting = [pk for ahead, (pk, taken) in enumerate(next_up) if taken + ahead < concurrency]
+    # Row by row: only the winner sends, and no lock is held that a cancel could deadlock with.
+    publish([pk for pk in fitting if unsent.filter(pk=pk).update(deadline=message_lost_at())])
 
 
 def dispatch_on_commit(provider: str) -> None:
-    transaction.on_commit(lambda: dispatch(provider))
+    # The runs are stored by then, so a failure here is the sweep's to mend and not the caller's.
+    transaction.on_commit(lambda: dispatch(provider), robust=True)
 
 
 def publish(run_ids: Sequence[int], delay: float = 0) -> None:
+    if not run_ids:
+        return
     from kombu.exceptions import OperationalError
 
     from agent_runtime.tasks import execute
 
     try:
-        for run_id in run_ids:
-            execute.apply_async((run_id,), countdown=delay, retry=False)
+        with execute.app.producer_or_acquire() as producer:
+            # Left to itself, a first connection is tried for six seconds, while an editor waits.
+            producer.connection.ensure_connection(max_retries=0)
+            for run_id in run_ids:
+                execute.apply_async(
+                    (run_id,), countdown=delay, producer=producer, retry_policy=RECONNECT_ONCE
+                )
     except OperationalError as error:
         logger.warning("The broker is not reachable (%s). The sweep will send again.", error)

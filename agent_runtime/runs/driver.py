@@ -21,9 +21,9 @@ from agent_runtime.providers.errors import AccountError
 from agent_runtime.records.access import Access
 from agent_runtime.runs import dispatch, steps, transitions
 from agent_runtime.runs.active import ActiveRun
-from agent_runtime.runs.recovery import recover_abandoned
 from agent_runtime.runs.states import Ended, Role, Status, Termination
 from agent_runtime.runs.steps import Answer, Step
+from agent_runtime.runs.sweep import sweep_overdue
 from agent_runtime.runs.transitions import Lost
 
 # Seconds between looks at other runs' reservations, in a request and on a worker.
@@ -108,17 +108,17 @@ class _Driver:
         transitions.finish(run, ended.reason, ended.explanation)
         # A root limit is this run's own. A budget would refuse the rest as well.
         if type(ended.__cause__) is OverBudget:
-            self._stop_batch(run)
+            self._stop_batch(run, ended.explanation)
 
-    def _stop_batch(self, cause: Run) -> None:
+    def _stop_batch(self, cause: Run, explanation: str) -> None:
         if cause.batch_id and cause.background:
-            transitions.stop_batch(cause)
+            transitions.stop_batch(cause, explanation)
         for run in [step.run for step in self.pending]:
             if run is not cause and not (run.requests or run.failed_attempts):
                 self._drop(run)
                 with suppress(Lost):
                     run.transcript = []
-                    transitions.finish(run, Termination.NEVER_STARTED, cause.explanation)
+                    transitions.finish(run, Termination.NEVER_STARTED, explanation)
 
     def _drop(self, run: Run) -> None:
         self.pending = [step for step in self.pending if step.run is not run]
@@ -149,7 +149,7 @@ class _Driver:
         delay = steps.conclude(step, answer)
         self.moved_at = time.monotonic()
         if isinstance(answer.result, AccountError):
-            self._stop_batch(run)
+            self._stop_batch(run, str(answer.result))
         if delay and run.background:
             self._hand_back(run, delay)
         elif delay is not None:
@@ -159,7 +159,7 @@ class _Driver:
         if time.monotonic() - self.renewed_at < self.beat:
             return
         self.renewed_at = time.monotonic()
-        transitions.renew([step.run.pk for step in (*self.pending, *self.in_flight.values())])
+        transitions.renew(step.run for step in (*self.pending, *self.in_flight.values()))
         if self.pending:
             # The reservations that we wait for may belong to a process that has died.
-            recover_abandoned()
+            sweep_overdue()

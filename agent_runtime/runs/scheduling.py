@@ -14,7 +14,7 @@ from agent_runtime.runs import transitions
 from agent_runtime.runs.active import ActiveRun
 from agent_runtime.runs.dispatch import dispatch, dispatch_on_commit
 from agent_runtime.runs.driver import drive
-from agent_runtime.runs.states import Role, Status
+from agent_runtime.runs.states import LIVE, Role, Status
 
 
 def execute_here(runs: Sequence[ActiveRun]) -> None:
@@ -42,6 +42,10 @@ def resume(run: Run, access: Access | None = None) -> None:
 def execute_queued(run_id: int, access: Access | None = None) -> None:
     run = transitions.claim(run_id)
     if run is None:
+        # A run that was cancelled while its message travelled has left a place free.
+        ended = Run.objects.filter(pk=run_id).exclude(status__in=LIVE)
+        if provider := ended.values_list("provider", flat=True).first():
+            dispatch(provider)
         return
     provider = run.provider
     with translation.override(run.language):

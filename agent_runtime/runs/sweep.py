@@ -7,7 +7,7 @@ from agent_runtime import signals
 from agent_runtime.conf import settings
 from agent_runtime.models import Run
 from agent_runtime.runs import transitions
-from agent_runtime.runs.dispatch import dispatch
+from agent_runtime.runs.dispatch import dispatch_on_commit
 from agent_runtime.runs.recovery import interruption, recover_abandoned
 from agent_runtime.runs.states import LIVE, Status, Termination
 
@@ -15,10 +15,8 @@ from agent_runtime.runs.states import LIVE, Status, Termination
 def sweep() -> int:
     """Return how many runs were overdue."""
     count = sweep_overdue()
-    if settings.USE_CELERY:
-        unsent = Run.objects.filter(status=Status.QUEUED, deadline=None)
-        for provider in unsent.values_list("provider", flat=True).distinct():
-            dispatch(provider)
+    if not count:
+        _send_unsent()
     return count
 
 
@@ -39,4 +37,12 @@ def sweep_overdue() -> int:
     count += queued.filter(has_worker).update(deadline=None)
     for batch_id in {run.batch_id for run in recovered} - {None}:
         signals.batch_progressed.send_robust(sender=Run, batch_id=batch_id)
+    _send_unsent()
     return count
+
+
+def _send_unsent() -> None:
+    if settings.USE_CELERY:
+        unsent = Run.objects.filter(status=Status.QUEUED, deadline=None)
+        for provider in unsent.values_list("provider", flat=True).distinct():
+            dispatch_on_commit(provider)

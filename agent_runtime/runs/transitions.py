@@ -12,11 +12,12 @@ import json
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from decimal import Decimal
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from agent_runtime import signals
@@ -24,6 +25,9 @@ from agent_runtime.conf import settings
 from agent_runtime.models import Event, Run
 from agent_runtime.runs.states import LIVE, Ended, Status, Termination, Written
 from agent_runtime.users import User
+
+# Seconds by which a delayed message may arrive early.
+CLOCK_SKEW = 1
 
 _COLUMNS = [field.attname for field in Run._meta.concrete_fields]
 _NO_CARD: dict[str, Any] = {"digest": "", "proposal": {}}
@@ -38,17 +42,20 @@ def lease_end() -> datetime:
 
 
 def claim(run_id: int) -> Run | None:
-    """Take a queued run. A message that is delivered twice gets None the second time."""
-    return _claim(run_id, status=Status.QUEUED)
+    """Take a queued run. A second delivery gets None, also while the run is backing off."""
+    is_due = Q(deadline=None) | Q(deadline__lte=message_lost_at(CLOCK_SKEW))
+    return _claim(run_id, is_due & Q(status=Status.QUEUED))
 
 
 def claim_card(run_id: int, digest: str) -> Run | None:
     """Take a waiting run for a verdict. Rolling the transaction back returns the card."""
-    return _claim(run_id, status=Status.WAITING, digest=digest, deadline__gt=timezone.now())
+    return _claim(run_id, Q(status=Status.WAITING, digest=digest, deadline__gt=timezone.now()))
 
 
-def renew(run_ids: Iterable[int]) -> None:
-    Run.objects.filter(pk__in=run_ids, status=Status.RUNNING).update(deadline=lease_end())
+def renew(runs: Iterable[Run]) -> None:
+    """By version, or a late worker would keep its dead successor's lease alive."""
+    if ours := [Q(pk=run.pk, version=run.version) for run in runs]:
+        Run.objects.filter(reduce(or_, ours), status=Status.RUNNING).update(deadline=lease_end())
 
 
 def reserve(run: Run, tokens: int, cost: Decimal | None) -> None:
@@ -109,10 +116,10 @@ def cancel(run_id: int, actor: User, reason: Termination = Termination.CANCELLED
             return False
 
 
-def stop_batch(run: Run) -> None:
-    """Keep the queued rest of the run's batch from starting, for the reason that it ended."""
+def stop_batch(run: Run, explanation: str) -> None:
+    """Keep the queued rest of the run's batch from starting."""
     rest = Run.objects.filter(batch_id=run.batch_id, status=Status.QUEUED, rounds=0)
-    finish_all(rest, Termination.NEVER_STARTED, run.explanation)
+    finish_all(rest, Termination.NEVER_STARTED, explanation)
 
 
 def claim_undo(run_id: int) -> Run | None:
@@ -122,12 +129,14 @@ def claim_undo(run_id: int) -> Run | None:
     return run.get() if standing.update(written=Written.UNDONE) else None
 
 
-def _claim(run_id: int, **expected: Any) -> Run | None:
+def _claim(run_id: int, expected: Q) -> Run | None:
+    run, lease = Run.objects.filter(pk=run_id), lease_end()
     # Writing first takes SQLite's lock at once. A transaction that reads first cannot wait for it.
-    claimed = Run.objects.filter(pk=run_id, **expected).update(
-        status=Status.RUNNING, version=F("version") + 1, deadline=lease_end()
+    claimed = run.filter(expected).update(
+        status=Status.RUNNING, version=F("version") + 1, deadline=lease
     )
-    return Run.objects.select_related("requester").get(pk=run_id) if claimed else None
+    # By its lease, or a process that stalled just now would read its successor's claim.
+    return run.filter(deadline=lease).select_related("requester").first() if claimed else None
 
 
 def _ending(reason: Termination, explanation: str) -> dict[str, Any]:
