@@ -19,6 +19,7 @@ from agent_runtime.users import User, display_name
 from approvals.mail import announce
 from editor_actions.models import Batch
 from editor_actions.plans import Plan, plan_batch
+from editor_actions.skips import first_of_each_kind
 
 # Another editor may start some of the same records between our plan and our insert.
 PLAN_ATTEMPTS = 3
@@ -38,9 +39,13 @@ def start_batch(
     send_mail: bool = True,
 ) -> Batch:
     """Plan afresh and start one run per record. A `batch_id` used before starts nothing."""
-    batch_id = batch_id or uuid4()
+    plan = plan_batch(user, action, model, ids, note, only_empty=only_empty, choices=choices)
+    return start_plan(plan, batch_id or uuid4(), origin=origin, send_mail=send_mail)
+
+
+def start_plan(plan: Plan, batch_id: UUID, *, origin: str = "", send_mail: bool = True) -> Batch:
+    """For a plan made just now: it holds the rights and the records as they were then."""
     for attempts_left in reversed(range(PLAN_ATTEMPTS)):
-        plan = plan_batch(user, action, model, ids, note, only_empty=only_empty, choices=choices)
         try:
             batch = _store(plan, batch_id, origin, send_mail=send_mail)
             break
@@ -50,7 +55,7 @@ def start_batch(
                 return earlier
             if not attempts_left:
                 raise
-            ids = plan.keys
+            plan = plan.again()
     if plan.is_queued:
         dispatch_on_commit(plan.offer.configuration.provider_name)
     elif plan.runs:
@@ -84,7 +89,7 @@ def _announce(batch: Batch) -> None:
 
 @transaction.atomic
 def _store(plan: Plan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch:
-    access = plan.catalogue.access
+    access, rest = plan.catalogue.access, plan.rest
     batch = Batch.objects.create(
         id=batch_id,
         action=plan.offer.name,
@@ -95,18 +100,21 @@ def _store(plan: Plan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch
         note=plan.note,
         choices=plan.choices,
         only_empty=plan.only_empty,
-        skipped=[[each.key, each.kind, each.detail] for each in plan.skipped],
+        skipped=[[each.key, each.kind, each.detail] for each in first_of_each_kind(plan.skipped)],
+        skipped_counts=plan.skipped_counts,
+        selection=rest.selection if rest else None,
+        next_offset=rest.offset if rest else 0,
         junk=plan.junk,
         cut=plan.cut,
         origin=origin,
         is_announced=not (plan.is_queued and send_mail),
     )
     if plan.is_queued:
-        first, *rest = plan.records
+        first, *others = plan.records
         run = plan.new_run(first)
         run.batch_id, run.background = batch_id, True
         store([run], Status.QUEUED)
-        store_copies(run, [(str(each.pk), plan.open_key(each.pk)) for each in rest])
+        store_copies(run, [(str(each.pk), plan.open_key(each.pk)) for each in others])
     else:
         for position, active in enumerate(plan.runs):
             active.run.batch_id, active.run.position = batch_id, position

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.contrib.admin import AdminSite
 from django.db.models import Model
 from django.utils.translation import gettext
 
 from agent_runtime.models import Configuration
 from agent_runtime.records.access import Access
 from agent_runtime.records.rights import field_refusal
+from agent_runtime.records.sites import subject_admins
 from agent_runtime.tools.contract import Tool, WriteTool
 from agent_runtime.tools.gate import Gate
 from editor_actions.declarations import EditorAction, declaration_of
@@ -82,3 +84,9 @@ class Catalogue:
         if not (may_add and self.access.might("change", model)):
             return gettext("No permission to use “%(action)s” on %(records)s.") % names
         return ""
+
+
+def subject_models(site: AdminSite) -> dict[str, type[Model]]:
+    """The models whose admin on this site has the mixin, by label."""
+    models = (each.model for each in subject_admins() if each.admin_site is site)
+    return dict(sorted((model._meta.label_lower, model) for model in models))

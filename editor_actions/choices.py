@@ -6,32 +6,89 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.forms import Form, ModelChoiceField
+from django.utils.translation import gettext
 
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import as_json_value
 from editor_actions.declarations import EditorAction
+from editor_actions.ids import parse_ids
+
+MAX_OPTIONS = 200
 
 
-def choices_form(action: EditorAction, access: Access, data: Any = None, **options: Any) -> Form:
-    """The action's form, offering only records that the user may see."""
+class RecordPicker:
+    """Holds a field that chooses records to those that the user may see, and its list short."""
+
+    def __init__(self, field: "ModelChoiceField[Any]", access: Access) -> None:
+        assert field.queryset is not None
+        self.field, self.access, self.model = field, access, field.queryset.model
+        self.admin = access.admin(self.model)
+        self.records = field.queryset
+        if self.admin and not access.sees_all(self.model):
+            self.records = self.records.filter(pk__in=access.queryset(self.model).values("pk"))
+            field.queryset = self.records
+            field.validators.append(self._validate)
+
+    def is_long(self) -> bool:
+        return self.records[MAX_OPTIONS:].exists()
+
+    def show(self, chosen: Any, search: str = "") -> None:
+        """List the chosen records, and the first that match `search`."""
+        try:
+            kept = list(self._named(chosen))
+        except (ValidationError, ValueError, TypeError):
+            kept = []
+        found = self._matching(search) if search else self.records
+        records = dict.fromkeys([*found[:MAX_OPTIONS], *kept])
+        visible = self._visible({record.pk for record in records})
+        choice = self.field.iterator(self.field).choice
+        blank = [] if self.field.empty_label is None else [("", self.field.empty_label)]
+        self.field.widget.choices = [*blank, *(choice(r) for r in records if r.pk in visible)]
+
+    def _matching(self, search: str) -> QuerySet[Any]:
+        found = self.records.filter(pk__in=parse_ids(search, self.model, MAX_OPTIONS).keys)
+        if self.admin and self.admin.get_search_fields(self.access.request):
+            matches, _ = self.admin.get_search_results(self.access.request, self.records, search)
+            found |= self.records.filter(pk__in=matches.values("pk"))
+        return found
+
+    def _named(self, value: Any) -> QuerySet[Any]:
+        values = self.field.prepare_value(value)
+        values = values if isinstance(values, list) else [values]
+        usable = [each for each in values if each not in (None, "") and "\x00" not in str(each)]
+        return self.records.filter(**{f"{self.field.to_field_name or 'pk'}__in": usable})
+
+    def _visible(self, keys: set[Any]) -> set[Any]:
+        return self.access.visible_keys(self.model, keys, self.model) if self.admin else keys
+
+    def _validate(self, value: Any) -> None:
+        keys = set(self._named(value).values_list("pk", flat=True))
+        if keys - self._visible(keys):
+            message = self.field.error_messages["invalid_choice"]
+            raise ValidationError(message, code="invalid_choice", params={"value": "…"})
+
+
+def choices_form(
+    action: EditorAction, access: Access, data: Any = None, **options: Any
+) -> tuple[Form, dict[str, RecordPicker]]:
+    """The action's form, and a picker for each of its fields that chooses records."""
     form = (action.form or Form)(data, **options)
-    for field in form.fields.values():
-        if isinstance(field, ModelChoiceField) and field.queryset is not None:
-            model = field.queryset.model
-            if access.admin(model) and not access.sees_all(model):
-                keys = set(field.queryset.values_list("pk", flat=True))
-                visible = access.visible_keys(model, keys, model)
-                field.queryset = field.queryset.filter(pk__in=visible)
-    return form
+    pickers = {
+        name: RecordPicker(field, access)
+        for name, field in form.fields.items()
+        if isinstance(field, ModelChoiceField) and field.queryset is not None
+    }
+    return form, pickers
 
 
 def bind_choices(action: EditorAction, access: Access, data: Mapping[str, Any]) -> dict[str, Any]:
     """Validate the choices and return them as JSON values, with records as their keys."""
     if not (action.form or data):
         return {}
-    form = choices_form(action, access, data)
+    form, _ = choices_form(action, access, data)
     if unknown := sorted(set(data) - set(form.fields)):
-        raise ValidationError(f"The action has no choice {', '.join(unknown)}.")
+        message = gettext("The action has no choice “%(name)s”.")
+        raise ValidationError(message % {"name": unknown[0]})
     if not form.is_valid():
         raise ValidationError(form.errors.as_data())
     return as_choices(form)

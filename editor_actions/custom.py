@@ -1,7 +1,12 @@
 """Field actions that admins define in the browser."""
 
 import logging
+from typing import Any
 
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+
+from agent_runtime.models import ToolSetting
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.sites import subject_admins
 from agent_runtime.tools.contract import Tool
@@ -27,6 +32,11 @@ def custom_problems(row: CustomAction) -> list[str]:
     if not any(admin.model is model for admin in subject_admins()):
         return [f"{row.subject_type} has no admin with EditorActionsMixin."]
     return list(as_tool(row).problems())
+
+
+@receiver(post_delete, sender=CustomAction)
+def delete_setting(*, instance: CustomAction, **kwargs: Any) -> None:
+    ToolSetting.objects.filter(kind=ToolSetting.Kind.TOOL, name=instance.wire_name).delete()
 
 
 def as_tool(row: CustomAction) -> FieldAction:

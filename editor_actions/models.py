@@ -1,5 +1,6 @@
-from collections import Counter
-from uuid import uuid4
+from collections import Counter, defaultdict
+from typing import Any
+from uuid import UUID, uuid4
 
 from django.conf import settings
 from django.db import models
@@ -27,10 +28,14 @@ class Batch(models.Model):
     note = models.TextField(_("note"), blank=True)
     choices = models.JSONField(default=dict)
     only_empty = models.BooleanField(default=False)
-    # Each entry is [key, kind, reason].
+    # The first entries of each kind, as [key, kind, reason], and how many each kind has in all.
     skipped = models.JSONField(default=list)
+    skipped_counts = models.JSONField(default=dict)
     junk = models.PositiveIntegerField(default=0)
     cut = models.BooleanField(default=False)
+    # Set if entries are left for a further batch.
+    selection = models.ForeignKey("Selection", models.SET_NULL, null=True, related_name="+")
+    next_offset = models.PositiveIntegerField(default=0)
     # Where the site was reached, for the link in the mail that a worker sends.
     origin = models.CharField(max_length=300, blank=True)
     is_announced = models.BooleanField(default=False)
@@ -56,11 +61,16 @@ class Batch(models.Model):
         return self.all_runs.filter(termination_reason=Termination.NEVER_STARTED)
 
     def counts(self) -> Counter[Outcome]:
-        rows = self.all_runs.order_by().values_list("status", "termination_reason", "written")
-        counts: Counter[Outcome] = Counter()
-        for *state, count in rows.annotate(models.Count("pk")):
-            counts[outcome_of(*state)] += count
-        return counts
+        return count_outcomes(self.all_runs)[self.pk]
+
+
+def count_outcomes(runs: models.QuerySet[Run]) -> defaultdict[UUID, Counter[Outcome]]:
+    """For each batch, in one query."""
+    rows = runs.order_by().values_list("batch_id", "status", "termination_reason", "written")
+    counts: defaultdict[Any, Counter[Outcome]] = defaultdict(Counter)
+    for batch_id, status, reason, written, count in rows.annotate(models.Count("pk")):
+        counts[batch_id][outcome_of(status, reason, written)] += count
+    return counts
 
 
 class Selection(models.Model):
@@ -68,6 +78,7 @@ class Selection(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    action = models.CharField(max_length=100)
     subject_type = models.CharField(max_length=200)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     keys = models.JSONField(default=list)
@@ -102,6 +113,16 @@ class CustomAction(models.Model):
     @property
     def wire_name(self) -> str:
         return f"{STORED_PREFIX}{self.pk}"
+
+
+class Action(ToolSetting):
+    """Gives the catalogue and the confirmation page a place in the admin."""
+
+    class Meta:
+        proxy = True
+        verbose_name = _("action")
+        verbose_name_plural = _("actions")
+        default_permissions = ()
 
 
 class Tool(ToolSetting):

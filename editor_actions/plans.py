@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -11,16 +12,16 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.conf import settings
 from agent_runtime.models import Run
 from agent_runtime.records.access import Access
+from agent_runtime.records.changes import is_filled
 from agent_runtime.records.rights import unseen_record
 from agent_runtime.records.sites import site_name_for
 from agent_runtime.runs.active import ActiveRun
 from agent_runtime.runs.creation import new_run
-from agent_runtime.runs.opening import fields_to_keep, open_action
+from agent_runtime.runs.opening import open_action
 from agent_runtime.runs.states import Role
 from agent_runtime.runs.sweep import sweep_overdue
 from agent_runtime.tools.contract import Declined
@@ -29,6 +30,8 @@ from editor_actions.catalogue import Catalogue, Offer
 from editor_actions.choices import bind_choices
 from editor_actions.estimates import Estimate, estimate
 from editor_actions.ids import parse_ids
+from editor_actions.selections import Portion
+from editor_actions.skips import Skip, Skipped
 
 REQUEST_CAP = 20
 QUEUE_CAP = 10_000
@@ -46,28 +49,6 @@ def input_limit() -> int:
     return cap() * INPUTS_PER_RUN
 
 
-class Skip(models.TextChoices):
-    DUPLICATE = "duplicate", _("Named twice")
-    NOT_AVAILABLE = "not-available", _("Not available")
-    OPEN_PROPOSAL = "open-proposal", _("Already has an open proposal")
-    FILLED = "filled", _("Already filled")
-    UNSUITABLE = "unsuitable", _("Not suitable")
-    OVER_CAP = "over-cap", _("Over the cap")
-
-
-@dataclass(frozen=True, slots=True)
-class Skipped:
-    key: str
-    kind: Skip
-    detail: str = ""
-    # None unless the user may see it.
-    record: models.Model | None = None
-
-    @property
-    def reason(self) -> str:
-        return self.detail or str(self.kind.label)
-
-
 @dataclass(kw_only=True)
 class Plan:
     catalogue: Catalogue
@@ -79,6 +60,8 @@ class Plan:
     keys: list[Any]
     junk: int
     cut: bool
+    # Set if the keys are part of a stored selection.
+    portion: Portion | None = None
     records: list[models.Model] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     # How many of the keys are dealt with. A further batch continues from there.
@@ -89,6 +72,25 @@ class Plan:
     @property
     def is_queued(self) -> bool:
         return len(self.records) > REQUEST_CAP
+
+    @property
+    def skipped_counts(self) -> Counter[Skip]:
+        counts = Counter(each.kind for each in self.skipped)
+        counts[Skip.OVER_CAP] += self.portion.beyond(input_limit()) if self.portion else 0
+        return +counts
+
+    @property
+    def rest(self) -> Portion | None:
+        """What a further batch would continue with."""
+        if self.portion and self.skipped_counts[Skip.OVER_CAP]:
+            return replace(self.portion, offset=self.portion.offset + self.consumed)
+        return None
+
+    def again(self) -> "Plan":
+        """Judge the same entries anew. No other record moves up into a place that falls free."""
+        plan = replace(self, records=[], skipped=[], consumed=0, runs=[])
+        _fill(plan, self.keys[: self.consumed])
+        return plan
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -144,7 +146,7 @@ def plan_batch(
     user: User | Access,
     action: str,
     model: type[models.Model],
-    ids: str | Iterable[Any],
+    ids: str | Iterable[Any] | Portion,
     note: str = "",
     *,
     only_empty: bool | None = None,
@@ -154,7 +156,8 @@ def plan_batch(
     access = user if isinstance(user, Access) else Access(user, site_name_for(model))
     catalogue = Catalogue(access)
     offer = catalogue.offer(action, model)
-    parsed = parse_ids(ids, model, input_limit())
+    limit = input_limit()
+    parsed = ids.parse(model, limit) if isinstance(ids, Portion) else parse_ids(ids, model, limit)
     only_empty = offer.only_empty_by_default if only_empty is None else only_empty
     plan = Plan(
         catalogue=catalogue,
@@ -166,8 +169,9 @@ def plan_batch(
         keys=parsed.keys,
         junk=parsed.junk,
         cut=parsed.cut,
+        portion=ids if isinstance(ids, Portion) else None,
     )
-    _fill(plan)
+    _fill(plan, plan.keys)
     return plan
 
 
@@ -179,11 +183,11 @@ def _clean_note(note: str) -> str:
     return note
 
 
-def _fill(plan: Plan) -> None:
-    keys = plan.keys
+def _fill(plan: Plan, keys: list[Any]) -> None:
+    seen = plan.portion.earlier_keys() if plan.portion else set()
     # Keys this many can make a queued batch, whose records are only read in full by its workers.
     may_queue = settings.USE_CELERY and len(keys) > REQUEST_CAP
-    entries = _entries(plan, keys, is_light=may_queue)
+    entries = _entries(plan, keys, seen, is_light=may_queue)
     limit = cap()
     while len(plan.records) < limit and (chunk := _take(entries, limit - len(plan.records))):
         plan.consumed += len(chunk)
@@ -201,9 +205,8 @@ def _fill(plan: Plan) -> None:
             else:
                 plan.records.append(record)
                 plan.runs.append(result)
-    seen = set(keys[: plan.consumed])
-    for key in keys[plan.consumed :]:
-        plan.skipped.append(Skipped(str(key), Skip.DUPLICATE if key in seen else Skip.OVER_CAP))
+    for key in map(str, plan.keys[plan.consumed :]):
+        plan.skipped.append(Skipped(key, Skip.DUPLICATE if key in seen else Skip.OVER_CAP))
         seen.add(key)
 
 
@@ -218,27 +221,29 @@ def _take(entries: Iterator[models.Model | Skipped], wanted: int) -> list[models
     return taken
 
 
-def _entries(plan: Plan, keys: list[Any], *, is_light: bool) -> Iterator[models.Model | Skipped]:
+def _entries(
+    plan: Plan, keys: list[Any], seen: set[str], *, is_light: bool
+) -> Iterator[models.Model | Skipped]:
     needed = plan.offer.tool.writes if plan.only_empty else ()
     bulky = [
         each.name
         for each in plan.model._meta.concrete_fields
         if isinstance(each, models.TextField | models.JSONField) and each.name not in needed
     ]
-    seen = set()
+    unseen = unseen_record()
     remaining = iter(keys)
     while chunk := list(islice(remaining, KEYS_PER_QUERY)):
         records = plan.catalogue.access.records(plan.model, chunk, bulky if is_light else ())
         busy = _with_open_proposal(plan, records)
         for key in map(str, chunk):
-            record = records.get(key)
-            if key in seen:
+            record, is_repeated = records.get(key), key in seen
+            seen.add(key)
+            if is_repeated:
                 yield Skipped(key, Skip.DUPLICATE, record=record)
             elif record is None:
-                yield Skipped(key, Skip.NOT_AVAILABLE, unseen_record())
+                yield Skipped(key, Skip.NOT_AVAILABLE, unseen)
             else:
                 yield _judge(plan, record, is_busy=key in busy) or record
-            seen.add(key)
 
 
 def _with_open_proposal(plan: Plan, keys: Iterable[str]) -> set[str]:
@@ -256,9 +261,6 @@ def _judge(plan: Plan, record: models.Model, *, is_busy: bool) -> Skipped | None
         return Skipped(key, Skip.NOT_AVAILABLE, refusal, record)
     if is_busy:
         return Skipped(key, Skip.OPEN_PROPOSAL, record=record)
-    try:
-        if plan.only_empty:
-            fields_to_keep(plan.offer.tool, record)
-    except Declined:
+    if plan.only_empty and all(is_filled(record, name) for name in plan.offer.tool.writes):
         return Skipped(key, Skip.FILLED, record=record)
     return None

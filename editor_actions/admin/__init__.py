@@ -1,9 +1,8 @@
-from typing import Any
+from django.contrib import admin
 
-from agent_runtime.records.sites import enrol
+from editor_actions.admin.installation import install
+from editor_actions.admin.mixin import EditorActionsMixin
 
+__all__ = ["EditorActionsMixin", "install"]
 
-class EditorActionsMixin:
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
-        enrol(self)  # type: ignore[arg-type]
+install(admin.site)

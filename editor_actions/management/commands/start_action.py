@@ -12,13 +12,14 @@ from agent_runtime.models import Run
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.access import Access
 from agent_runtime.records.sites import site_name_for
-from agent_runtime.runs.states import Status, Termination
+from agent_runtime.runs.states import Outcome, Termination
 from agent_runtime.templatetags.agent_runtime import money
 from approvals.mail import announce
 from editor_actions.batches import start_batch
 from editor_actions.catalogue import Catalogue, NotOffered
 from editor_actions.ids import parse_ids
-from editor_actions.plans import QUEUE_CAP, Plan, input_limit, plan_batch
+from editor_actions.models import Batch
+from editor_actions.plans import QUEUE_CAP, REQUEST_CAP, Plan, input_limit, plan_batch
 
 WORDS = {"true": True, "false": False, "null": None}
 
@@ -26,6 +27,7 @@ WORDS = {"true": True, "false": False, "null": None}
 class Command(BaseCommand):
     help = "Start an action as a user. The proposals go to the inbox."
     stop = ""
+    unreached = 0
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("action")
@@ -59,12 +61,14 @@ class Command(BaseCommand):
             keys = self._keys(options)
             with tqdm(total=len(keys), unit="record", disable=None) as self.progress:
                 lines = list(self._estimate(keys) if options["dry_run"] else self._start(keys))
-        except (NotOffered, ValidationError) as error:
+        except NotOffered as error:
             raise CommandError(error) from error
+        except ValidationError as error:
+            raise CommandError(_in_words(error)) from error
         lines += [f"Skipped ({reason}): {count}" for reason, count in self.skipped.items()]
         self.stdout.write("\n".join(lines))
         if self.stop:
-            raise CommandError(f"Stopped early. {self.stop}")
+            raise CommandError(f"Stopped with {self.unreached} records not reached. {self.stop}")
 
     def _keys(self, options: dict[str, Any]) -> list[Any]:
         lookups = {
@@ -94,8 +98,9 @@ class Command(BaseCommand):
             beyond = len(chunk) - plan.consumed
             dealt_with = plan.skipped[: len(plan.skipped) - beyond]
             self.skipped.update(each.reason for each in dealt_with)
-            yield plan
             start += plan.consumed
+            self.unreached = len(keys) - start
+            yield plan
             self.progress.update(plan.consumed)
 
     def _estimate(self, keys: list[Any]) -> Iterator[str]:
@@ -131,15 +136,28 @@ class Command(BaseCommand):
             outcomes.update({str(outcome.label): count for outcome, count in counts.items()})
             if not plan.is_queued:
                 unannounced.append(batch.pk)
-            if counts[Termination.BUDGET_EXHAUSTED] or counts[Termination.FAILED] == counts.total():
-                ended = batch.runs.exclude(status=Status.WAITING).exclude(explanation="").last()
-                self.stop = ended.explanation if ended else ""
+            if cause := _cause_to_stop(batch, counts):
+                self.stop = cause.explanation or str(cause.outcome.label)
                 break
         # One message for the whole command, not one for each twenty records.
         announce(Run.objects.filter(batch_id__in=unannounced), filters={"action": self.action})
         yield from (f"{outcome}: {count}" for outcome, count in outcomes.items())
         if not outcomes:
             yield "No record needs a run."
+
+
+def _cause_to_stop(batch: Batch, counts: Counter[Outcome]) -> Run | None:
+    """A spent budget, or a provider that would fail the next batch as it failed this one."""
+    if counts[Termination.FAILED] == REQUEST_CAP:
+        return batch.runs.last()
+    stops = [Termination.BUDGET_EXHAUSTED, Termination.NEVER_STARTED]
+    return batch.all_runs.filter(termination_reason__in=stops).first()
+
+
+def _in_words(error: ValidationError) -> str:
+    if not hasattr(error, "error_dict"):
+        return " ".join(error.messages)
+    return " ".join(f"{name}: {' '.join(texts)}" for name, texts in error.message_dict.items())
 
 
 def _pairs(entries: list[str]) -> dict[str, str]:

@@ -1,0 +1,130 @@
+"""The catalogue, and the confirmation page that every entry point leads to."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Model
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+from django.utils.translation import gettext
+
+from agent_runtime.admin.pages import PageAdmin
+from editor_actions.admin.confirmation import Confirmation
+from editor_actions.admin.links import admin_url, confirmation_url
+from editor_actions.batches import start_plan
+from editor_actions.catalogue import Catalogue, NotOffered, subject_models
+from editor_actions.ids import parse_ids
+from editor_actions.models import Batch, Selection
+from editor_actions.plans import input_limit
+from editor_actions.selections import SELECTION_LIMIT, Portion, keep_selection, new_selection
+
+
+class Address(forms.Form):
+    """The confirmation page's query: a stored selection, or an action and one record."""
+
+    selection = forms.UUIDField(required=False)
+    offset = forms.IntegerField(required=False, min_value=0, max_value=SELECTION_LIMIT)
+    like = forms.UUIDField(required=False)
+    action = forms.CharField(required=False, max_length=100)
+    model = forms.CharField(required=False)
+    id = forms.CharField(required=False, strip=False)
+
+
+class ActionAdmin(PageAdmin):
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.page("", self.catalogue, "changelist"),
+            self.page("confirm/", self.confirm, "confirm"),
+        ]
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return True
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True
+
+    def catalogue(self, request: HttpRequest) -> HttpResponse:
+        catalogue = Catalogue(self.access(request))
+        if request.method == "POST":
+            try:
+                return self._paste(request, catalogue)
+            except NotOffered as refusal:
+                messages.error(request, str(refusal))
+        sections = [
+            {
+                "name": model._meta.verbose_name_plural,
+                "label": label,
+                "url": admin_url(catalogue.access, model, "changelist"),
+                "offers": offers,
+            }
+            for label, model in subject_models(self.admin_site).items()
+            if (offers := catalogue.offers(model))
+        ]
+        context = {"title": gettext("Actions"), "sections": sections, "limit": input_limit()}
+        return self.render(request, "editor_actions/catalogue.html", context)
+
+    def confirm(self, request: HttpRequest) -> HttpResponse:
+        try:
+            page = self._confirmation(request)
+        except NotOffered as refusal:
+            messages.error(request, str(refusal))
+            return redirect(self.url("editor_actions_action_changelist"))
+        if "start" in request.POST and (batch_id := page.batch_id):
+            # Asked after planning: a plan that met the first submit's runs also meets its batch.
+            if not Batch.objects.filter(pk=batch_id).exists():
+                if not (page.plan and page.plan.records and page.is_agreed):
+                    return self._show(request, page, is_held_back=True)
+                start_plan(page.plan, batch_id, origin=request.build_absolute_uri("/"))
+            return redirect(self.url("editor_actions_batch_change", batch_id))
+        return self._show(request, page)
+
+    def _show(self, request: HttpRequest, page: Confirmation, **context: bool) -> HttpResponse:
+        rest = page.plan and page.plan.rest
+        next_url = rest and confirmation_url(
+            self.admin_site, rest.selection.pk, rest.offset, page.like
+        )
+        return self.render(
+            request,
+            "editor_actions/confirm.html",
+            {"title": page.offer.action.label, "page": page, "next_url": next_url, **context},
+        )
+
+    def _paste(self, request: HttpRequest, catalogue: Catalogue) -> HttpResponse:
+        model = self._model(request.POST.get("model", ""))
+        offer = catalogue.offer(request.POST.get("action", ""), model)
+        ids = parse_ids(request.POST.get("ids", ""), model, input_limit())
+        selection = keep_selection(request.user, offer.name, model, ids)
+        return redirect(confirmation_url(self.admin_site, selection.pk))
+
+    def _confirmation(self, request: HttpRequest) -> Confirmation:
+        address = Address(request.GET)
+        if not address.is_valid():
+            raise NotOffered(_no_selection())
+        query, user = address.cleaned_data, request.user
+        if query["model"]:
+            model = self._model(query["model"])
+            ids = parse_ids([query["id"]], model, 1)
+            selection = new_selection(user, query["action"], model, ids)
+        elif stored := Selection.objects.filter(pk=query["selection"], user=user.pk).first():
+            selection, model = stored, self._model(stored.subject_type)
+        else:
+            raise NotOffered(_no_selection())
+        own = Batch.objects.filter(requester=user.pk, action=selection.action)
+        return Confirmation(
+            self.access(request),
+            model,
+            Portion(selection, query["offset"] or 0),
+            data=request.POST if request.method == "POST" else None,
+            like=own.filter(pk=query["like"]).first() if query["like"] else None,
+        )
+
+    def _model(self, label: str) -> type[Model]:
+        if model := subject_models(self.admin_site).get(label.lower()):
+            return model
+        raise NotOffered(gettext("There are no actions for this type of record."))
+
+
+def _no_selection() -> str:
+    return gettext("This selection does not exist or has expired. Select the records again.")

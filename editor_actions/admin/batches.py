@@ -1,0 +1,122 @@
+"""The list of batches and each batch's page."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern
+from django.utils.cache import patch_vary_headers
+from django.utils.translation import gettext, ngettext
+from django.views.decorators.http import require_POST, require_safe
+
+from agent_runtime.admin.pages import PageAdmin
+from agent_runtime.models import Run
+from agent_runtime.models.subjects import installed_model
+from agent_runtime.records.access import Access
+from agent_runtime.runs.states import WORKING
+from agent_runtime.runs.sweep import sweep, sweep_overdue
+from agent_runtime.tools.gate import Policy
+from approvals.visibility import visible_runs
+from editor_actions.admin.links import confirmation_url
+from editor_actions.admin.progress import RETRIES, Progress, tallies
+from editor_actions.batches import cancel_batch
+from editor_actions.ids import parse_ids
+from editor_actions.models import Batch, count_outcomes
+from editor_actions.selections import SELECTION_LIMIT, keep_selection
+
+BATCHES_PER_PAGE = 25
+
+
+class BatchAdmin(PageAdmin):
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            self.page("", require_safe(self.batches), "changelist"),
+            self.page("<uuid:batch_id>/", require_safe(self.batch), "change"),
+            self.page("<uuid:batch_id>/cancel/", require_POST(self.cancel), "cancel"),
+            self.page("<uuid:batch_id>/retry/", require_POST(self.retry), "retry"),
+        ]
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return True
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Everyone has a list of their own batches."""
+        return True
+
+    def batches(self, request: HttpRequest) -> HttpResponse:
+        sweep_overdue()
+        access, policy = self.access(request), Policy()
+        batches = _visible(access, Batch.objects.defer("skipped", "note"))
+        paginator = Paginator(batches.order_by("-created_at"), BATCHES_PER_PAGE)
+        page = paginator.get_page(request.GET.get("page"))
+        own = [batch.pk for batch in page if batch.requester_id == request.user.pk]
+        others = [batch.pk for batch in page if batch.pk not in own]
+        counts = count_outcomes(Run.objects.filter(batch_id__in=own))
+        counts |= count_outcomes(visible_runs(access, Run.objects.filter(batch_id__in=others)))
+        rows = [(batch, policy.label(batch.action), tallies(counts[batch.pk])) for batch in page]
+        context = {"title": gettext("Batches"), "rows": rows, "paged": page}
+        return self.render(request, "editor_actions/batches.html", context)
+
+    def batch(self, request: HttpRequest, batch_id: UUID) -> HttpResponse:
+        batch = self._batch(request, batch_id)
+        # Without this, a batch whose process died would look busy until a sweep is scheduled.
+        if batch.all_runs.filter(status__in=WORKING, background=True).exists():
+            sweep()
+        else:
+            sweep_overdue()
+        progress = Progress(self.access(request), batch, request.GET)
+        context = {"title": Policy().label(batch.action), "batch": batch, "progress": progress}
+        if progress.is_own and batch.selection_id:
+            context["next_url"] = confirmation_url(
+                self.admin_site, batch.selection_id, batch.next_offset, batch
+            )
+        template = "progress" if "HX-Request" in request.headers else "batch"
+        response = self.render(request, f"editor_actions/{template}.html", context)
+        patch_vary_headers(response, ["HX-Request"])
+        return response
+
+    def cancel(self, request: HttpRequest, batch_id: UUID) -> HttpResponse:
+        batch = self._batch(request, batch_id)
+        if not Progress(self.access(request), batch).may_cancel:
+            raise PermissionDenied
+        count = cancel_batch(request.user, batch)
+        message = ngettext("%(count)d run is cancelled.", "%(count)d runs are cancelled.", count)
+        messages.success(request, message % {"count": count})
+        return redirect(self.url("editor_actions_batch_change", batch.pk))
+
+    def retry(self, request: HttpRequest, batch_id: UUID) -> HttpResponse:
+        batch = self._batch(request, batch_id)
+        if batch.requester_id != request.user.pk:
+            raise PermissionDenied
+        model, reasons = installed_model(batch.subject_type), RETRIES.get(request.POST.get("which"))
+        if not (model and reasons):
+            raise Http404
+        runs = batch.all_runs.filter(termination_reason__in=reasons, written="")
+        ids = parse_ids(runs.values_list("subject_id", flat=True), model, SELECTION_LIMIT)
+        selection = keep_selection(request.user, batch.action, model, ids)
+        return redirect(confirmation_url(self.admin_site, selection.pk, like=batch))
+
+    def _batch(self, request: HttpRequest, batch_id: UUID) -> Batch:
+        return get_object_or_404(_visible(self.access(request), Batch.objects.filter(pk=batch_id)))
+
+
+def _visible(access: Access, batches: QuerySet[Batch]) -> QuerySet[Batch]:
+    """One's own, and with the permission those that have a record which the user may see."""
+    batches = batches.filter(admin_site=access.site_name)
+    shown = Q(requester=access.user.pk)
+    if not access.user.has_perm("editor_actions.view_batch"):
+        return batches.filter(shown)
+    others = batches.exclude(shown)
+    for label in others.values_list("subject_type", flat=True).distinct():
+        model = installed_model(label)
+        if model and access.sees_all(model):
+            shown |= Q(subject_type=label)
+        elif model and access.might("view", model):
+            runs = Run.objects.filter(batch_id__in=others.filter(subject_type=label).values("pk"))
+            shown |= Exists(visible_runs(access, runs).filter(batch_id=OuterRef("pk")))
+    return batches.filter(shown)

@@ -1,0 +1,42 @@
+"""Addresses that several pages lead to."""
+
+from typing import NamedTuple
+from urllib.parse import urlencode
+from uuid import UUID
+
+from django.contrib.admin import AdminSite
+from django.contrib.admin.utils import quote
+from django.db.models import Model
+from django.urls import reverse
+
+from agent_runtime.records.access import Access
+from editor_actions.models import Batch
+
+
+class Link(NamedTuple):
+    name: str
+    url: str
+
+
+def admin_url(access: Access, model: type[Model], page: str, *args: str) -> str:
+    name = f"admin:{model._meta.app_label}_{model._meta.model_name}_{page}"
+    return reverse(name, args=args, current_app=access.site_name)
+
+
+def record_links(access: Access, model: type[Model] | None, keys: list[str]) -> dict[str, Link]:
+    """By key, for the records that the user may see."""
+    if model is None or not keys:
+        return {}
+    return {
+        key: Link(str(record), admin_url(access, model, "change", quote(key)))
+        for key, record in access.records(model, keys).items()
+    }
+
+
+def confirmation_url(
+    site: AdminSite, selection_id: UUID, offset: int = 0, like: Batch | None = None
+) -> str:
+    """`like` is the batch whose note and choices the form starts with."""
+    query = {"selection": selection_id, "offset": offset, "like": like and like.pk}
+    path = reverse("admin:editor_actions_action_confirm", current_app=site.name)
+    return f"{path}?{urlencode({name: value for name, value in query.items() if value})}"

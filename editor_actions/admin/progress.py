@@ -1,0 +1,188 @@
+"""Where a batch stands, as one user may see it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from decimal import Decimal
+from functools import cached_property
+from math import ceil
+from typing import Any, NamedTuple
+
+from django.core.paginator import Page, Paginator
+from django.db.models import Count, Q, Sum
+from django.utils import timezone
+from django.utils.translation import ngettext
+
+from agent_runtime.models import Run
+from agent_runtime.models.subjects import installed_model
+from agent_runtime.records.access import Access
+from agent_runtime.runs.states import LIVE, WORKING, Outcome, Status, Termination, Written
+from approvals.visibility import visible_runs
+from editor_actions.admin.links import Link, record_links
+from editor_actions.admin.skipped import Kind, skipped_by_kind
+from editor_actions.models import Batch, count_outcomes
+from editor_actions.plans import cap
+from editor_actions.skips import Skip, Skipped
+
+RUNS_PER_PAGE = 50
+MAX_NOTICES = 5
+
+FAILURES = (Termination.FAILED, Termination.INTERRUPTED)
+LEFT_OUT = (Termination.BUDGET_EXHAUSTED, Termination.NEVER_STARTED)
+RETRIES: dict[str | None, tuple[Termination, ...]] = {"failed": FAILURES, "left-out": LEFT_OUT}
+
+OUTCOMES: dict[str, Outcome] = {each.value: each for each in (*LIVE, *Written, *Termination)}
+TONES: dict[Outcome, str] = {
+    **dict.fromkeys((Written.APPLIED, Written.EDITED), "ea-good"),
+    **dict.fromkeys(LEFT_OUT, "ea-warn"),
+    **dict.fromkeys((*FAILURES, Termination.BLOCKED), "ea-bad"),
+}
+
+
+class Tally(NamedTuple):
+    outcome: Outcome
+    total: int
+    tone: str
+
+
+class Row(NamedTuple):
+    run: Run
+    link: Link | None
+    explanation: str
+    tone: str
+
+
+def tallies(counts: Counter[Outcome]) -> list[Tally]:
+    return [Tally(o, counts[o], TONES.get(o, "")) for o in OUTCOMES.values() if counts[o]]
+
+
+class Progress:
+    def __init__(self, access: Access, batch: Batch, query: Mapping[str, Any] = {}) -> None:
+        self.access, self.batch, self.query = access, batch, query
+        self.model = installed_model(batch.subject_type)
+        self.is_own = batch.requester_id == access.user.pk
+        self.may_cancel = self.is_own or getattr(access.user, "is_superuser", False)
+        self.outcome = OUTCOMES.get(query.get("outcome", ""))
+
+    @cached_property
+    def _runs(self) -> Any:
+        """The requester is owed an outcome for each record, even one that is gone since."""
+        runs = self.batch.all_runs
+        return runs if self.is_own else visible_runs(self.access, runs)
+
+    @cached_property
+    def _counts(self) -> Counter[Outcome]:
+        return count_outcomes(self._runs)[self.batch.pk]
+
+    @property
+    def tallies(self) -> list[Tally]:
+        return tallies(self._counts)
+
+    @property
+    def total(self) -> int:
+        return self._counts.total()
+
+    @property
+    def working(self) -> int:
+        return sum(self._counts[status] for status in WORKING)
+
+    @property
+    def done(self) -> int:
+        return self.total - self.working
+
+    @property
+    def waiting(self) -> int:
+        return self._counts[Status.WAITING]
+
+    @property
+    def failed(self) -> int:
+        return sum(self._counts[reason] for reason in FAILURES)
+
+    @property
+    def left_out(self) -> int:
+        return sum(self._counts[reason] for reason in LEFT_OUT)
+
+    @property
+    def next_size(self) -> int:
+        return min(cap(), int(self.batch.skipped_counts.get(Skip.OVER_CAP, 0)))
+
+    @property
+    def time_left(self) -> str:
+        """At the pace so far, or "" before there is one."""
+        if not (self.done and self.working):
+            return ""
+        elapsed = (timezone.now() - self.batch.created_at).total_seconds()
+        count = ceil(elapsed * self.working / self.done)
+        if count < 90:
+            message = ngettext("about %(count)d second", "about %(count)d seconds", count)
+        else:
+            count = round(count / 60)
+            message = ngettext("about %(count)d minute", "about %(count)d minutes", count)
+        return message % {"count": count}
+
+    @cached_property
+    def spend(self) -> dict[str, int | Decimal | None]:
+        sums = self._runs.aggregate(
+            sent=Sum("requests", default=0),
+            tokens=Sum("input_tokens", default=0) + Sum("output_tokens", default=0),
+            price=Sum("cost", default=Decimal(0)),
+            unpriced=Count("pk", filter=Q(cost=None)),
+            guessed=Count("pk", filter=Q(estimated=True)),
+        )
+        return {**sums, "price": None if sums["unpriced"] else sums["price"]}
+
+    @cached_property
+    def budget_stop(self) -> Run | None:
+        if not self._counts[Termination.BUDGET_EXHAUSTED]:
+            return None
+        stopped: Run | None = self._runs.filter(_having(Termination.BUDGET_EXHAUSTED)).first()
+        return stopped
+
+    @cached_property
+    def shared_errors(self) -> dict[str, int]:
+        """What several runs have to say alike, such as a bad key, with how many say it."""
+        if not (self.failed or self.left_out):
+            return {}
+        runs = self._runs.filter(termination_reason__in=[*FAILURES, *LEFT_OUT], written="")
+        runs = runs.exclude(explanation__in=["", self._budget_explanation])
+        alike = runs.values_list("explanation").annotate(total=Count("pk")).filter(total__gt=1)
+        return dict(alike.order_by("-total")[:MAX_NOTICES])
+
+    @cached_property
+    def paged(self) -> "Page[Run]":
+        runs = self._runs.filter(_having(self.outcome)) if self.outcome else self._runs
+        shown = runs.only("subject_id", "status", "termination_reason", "written", "explanation")
+        return Paginator(shown, RUNS_PER_PAGE).get_page(self.query.get("page"))
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        links = record_links(self.access, self.model, [run.subject_id for run in self.paged])
+        said = {*self.shared_errors, self._budget_explanation}
+        rows = []
+        for run in self.paged:
+            link = links.get(run.subject_id)
+            explanation = run.explanation if link and run.explanation not in said else ""
+            rows.append(Row(run, link, explanation, TONES.get(run.outcome, "")))
+        return rows
+
+    @property
+    def shows_selection(self) -> bool:
+        """Skipped entries count records too, so they are not for someone who sees only some."""
+        return self.is_own or bool(self.model and self.access.sees_all(self.model))
+
+    @cached_property
+    def skipped(self) -> list[Kind]:
+        listed = [Skipped(key, Skip(kind), detail) for key, kind, detail in self.batch.skipped]
+        return skipped_by_kind(self.access, self.model, listed, self.batch.skipped_counts)
+
+    @property
+    def _budget_explanation(self) -> str:
+        return self.budget_stop.explanation if self.budget_stop else ""
+
+
+def _having(outcome: Outcome) -> Q:
+    """The inverse of `outcome_of()`."""
+    if isinstance(outcome, Written):
+        return Q(written=outcome) & ~Q(status=Status.WAITING)
+    if isinstance(outcome, Termination):
+        return Q(termination_reason=outcome, written="")
+    return Q(status=outcome) if outcome == Status.WAITING else Q(status=outcome, written="")
