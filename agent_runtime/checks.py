@@ -1,6 +1,6 @@
 """Set-up mistakes in the runtime, found at start-up and without a network call."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django.apps import apps
@@ -57,10 +57,12 @@ def _check_providers() -> Iterator[checks.Error]:
         yield _error(1, "AGENT_PROVIDERS has no 'default' alias.", "Name one provider 'default'.")
     hint = (
         "An entry has a BACKEND such as 'agent_runtime.providers.OpenAIChat', and may have "
-        "OPTIONS, a TRUST_ZONE ('untrusted', 'external' or 'local') and a CONCURRENCY of at least 1."
+        "OPTIONS, a TRUST_ZONE ('untrusted', 'external' or 'local') and a CONCURRENCY above 0."
     )
     for name, entry in settings.PROVIDERS.items():
         try:
+            if not isinstance(entry, Mapping):
+                raise TypeError("it must be a dictionary")
             if unknown := set(entry) - ALIAS_KEYS:
                 raise ValueError(f"unknown keys {sorted(unknown)}")
             alias = get_alias(name)

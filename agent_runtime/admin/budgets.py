@@ -13,8 +13,8 @@ from agent_runtime.budgets.allowances import UNITS
 from agent_runtime.models import Budget
 from agent_runtime.users import User
 
-DAILY = [f"daily_{unit}" for unit in UNITS]
-MONTHLY = [f"monthly_{unit}" for unit in UNITS]
+DAILY = tuple(f"daily_{unit}" for unit in UNITS)
+MONTHLY = tuple(f"monthly_{unit}" for unit in UNITS)
 
 
 class BudgetForm(forms.ModelForm):  # type: ignore[type-arg]
