@@ -63,6 +63,8 @@ def plan_proposal(active: ActiveRun, plan: str) -> Proposal:
 def _take_calls(active: ActiveRun, reply: Reply) -> Proposal | None:
     is_action = active.run.role == Role.ACTION
     try:
+        if not is_action:
+            _check_writers(active, reply)
         turn = preview(active, reply.message.calls)
     except Declined as error:
         if is_action:
@@ -75,6 +77,14 @@ def _take_calls(active: ActiveRun, reply: Reply) -> Proposal | None:
         raise Ended(Termination.NOTHING_TO_CHANGE)
     answer_calls(active, turn)
     return None
+
+
+def _check_writers(active: ActiveRun, reply: Reply) -> None:
+    """An action's run asks before it starts. Here an earlier turn may have changed the answer."""
+    called = {call.name for call in reply.message.calls}
+    for tool in active.writers:
+        if tool.name in called:
+            tool.check(active.context)
 
 
 def _take_text(active: ActiveRun, reply: Reply) -> Proposal:

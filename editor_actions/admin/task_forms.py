@@ -12,10 +12,9 @@ from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.coordinator.turns import MAX_TASK_LENGTH
 from agent_runtime.models import Configuration
-from agent_runtime.records.access import Access
-from agent_runtime.tools.contract import Context, Declined, ReadTool
+from agent_runtime.tools.contract import ReadTool
 from agent_runtime.tools.gate import Policy
-from editor_actions.catalogue import Catalogue, Offer
+from editor_actions.catalogue import Catalogue
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +30,6 @@ def task_tools(catalogue: Catalogue, record: Model) -> list[TaskTool]:
     writers = [
         TaskTool(o.name, str(o.action.label), str(o.action.description), o.configuration, True)
         for o in catalogue.offers_for(record)
-        if _suits_a_task(o, catalogue.access, record)
     ]
     return [*writers, *_readers(catalogue)]
 
@@ -40,17 +38,6 @@ def tool_label(policy: Policy, name: str) -> str:
     """A tool that declares no label is known by its name, as words."""
     label = policy.label(name)
     return str(capfirst(name.replace("_", " "))) if label == name else label
-
-
-def _suits_a_task(offer: Offer, access: Access, record: Model) -> bool:
-    # What an action's form asks is the editor's choice, and a task has nobody to ask.
-    if offer.action.form:
-        return False
-    try:
-        offer.tool.check(Context(access=access, subject=record))
-    except Declined:
-        return False
-    return True
 
 
 def _readers(catalogue: Catalogue) -> Iterator[TaskTool]:
