@@ -12,8 +12,11 @@ from tests.conftest import fresh, make_pages
 pytestmark = pytest.mark.llama
 
 
-@pytest.mark.parametrize("calls_tools", [True, False], ids=["tools", "json"])
-@pytest.mark.parametrize("adapter", ["OpenAIChat", "OpenAIResponses", "Anthropic"])
+# llama.cpp holds an answer to a JSON schema on its chat endpoint only.
+@pytest.mark.parametrize(
+    ("adapter", "calls_tools"),
+    [("OpenAIChat", True), ("OpenAIResponses", True), ("Anthropic", True), ("OpenAIChat", False)],
+)
 def test_the_main_job(settings, configure, propose, accept, approver, adapter, calls_tools):
     options = {"base_url": os.environ["TEST_LLAMA_URL"], "extra_body": {"temperature": 0}}
     settings.AGENT_PROVIDERS = {

@@ -78,9 +78,9 @@ class Targeting(WriteTool):
         return [self.write(context, target)]
 
     def _resolve(self, context: Context, name: str, by: str) -> Model:
-        pattern = re.escape(name)
+        pattern = _in_any_case(name)
         # Only the editor's own words count, so that no record's text can pick the target.
-        if not (name and re.search(rf"(?<!\w){pattern}(?!\w)", _plain(context.note), re.I)):
+        if not (name and re.search(rf"(?<!\w){pattern}(?!\w)", _plain(context.note))):
             raise Invalid(f"{self.field}: The editor did not write that. Copy their words exactly.")
         if by == "id":
             condition = Q(pk=int(name)) if name.isdecimal() else Q(pk__in=[])
@@ -114,8 +114,7 @@ class MoveElement(Targeting):
         )
 
     def named(self, pattern: str) -> Q:
-        # Not iexact, which on SQLite knows the case of ASCII letters only.
-        return Q(title__iregex=f"^{pattern}$")
+        return Q(title__regex=f"^{pattern}$")
 
     def check(self, context: Context) -> None:
         context.require(context.subject, ["page", "position"])
@@ -146,7 +145,7 @@ class AttachImage(Targeting):
         )
 
     def named(self, pattern: str) -> Q:
-        return Q(file__iregex=rf"(^|/){pattern}(\.\w+)?$")
+        return Q(file__regex=rf"(^|/){pattern}(\.\w+)?$")
 
     def write(self, context: Context, target: Image) -> Write:
         if context.subject.image_id == target.pk:
@@ -156,6 +155,12 @@ class AttachImage(Targeting):
 
 def _plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split()).strip("#\"'“”„‘’«» ")
+
+
+def _in_any_case(name: str) -> str:
+    """Not `iexact`: SQLite, and PostgreSQL in the C locale, know the case of ASCII letters only."""
+    spellings = (map(re.escape, sorted({each, each.lower(), each.upper()})) for each in name)
+    return "".join(f"(?:{'|'.join(each)})" for each in spellings)
 
 
 @cache

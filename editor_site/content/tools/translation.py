@@ -63,7 +63,8 @@ class CreateTranslationDraft(WriteTool):
         return str(context.choices.get("language", ""))
 
     def get_arguments(self, context: Context) -> "type[BaseModel]":
-        model, filled = type(context.subject), self.originals(context.subject)
+        model: type = type(context.subject)
+        filled = self.originals(context.subject)
         names = _text_fields(model)
         empty = tuple(name for name in names if name not in filled)
         texts = arguments_for(model, names, html=self.html, ignored=empty)
