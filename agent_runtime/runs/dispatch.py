@@ -7,7 +7,7 @@ import logging
 from collections.abc import Sequence
 
 from django.db import transaction
-from django.db.models import Func, Subquery
+from django.db.models import Case, Func, Subquery, When
 
 from agent_runtime.conf import settings
 from agent_runtime.models import Run
@@ -24,16 +24,18 @@ RECONNECT_ONCE = {"max_retries": 1, "interval_start": 0, "interval_step": 0}
 def dispatch(provider: str) -> None:
     if not settings.USE_CELERY:
         return
-    runs = Run.objects.filter(provider=provider)
     # A run whose provider is gone must still reach a worker, which ends it with that reason.
     concurrency = get_alias(provider).concurrency if provider in settings.PROVIDERS else 100
-    sent = runs.filter(status__in=WORKING, deadline__isnull=False)
-    unsent = runs.filter(status=Status.QUEUED, deadline=None)
+    # As a filter, the provider would lead the planner to an index that holds the whole batch.
+    sent = Run.objects.filter(status__in=WORKING, deadline__isnull=False).values(
+        count=Func(Case(When(provider=provider, then="pk")), function="COUNT")
+    )
+    unsent = Run.objects.filter(provider=provider, status=Status.QUEUED, deadline=None)
     # One statement, so one snapshot: workers that finish together pick the same runs, not more.
     next_up = (
-        unsent.annotate(sent=Subquery(sent.values(count=Func("pk", function="COUNT"))))
+        unsent.annotate(sent=Subquery(sent))
         # By place in its own batch, so that a new batch overtakes the rest of a long one.
-        .order_by("position", "pk")
+        .order_by("position")
         .values_list("pk", "sent")[:concurrency]
     )
     fitting = [pk for ahead, (pk, taken) in enumerate(next_up) if taken + ahead < concurrency]

@@ -151,3 +151,10 @@ def test_a_batch_starts_while_the_broker_is_down(broker, start, caplog):
     sweep()
     broker.drain()
     assert batch.counts() == {"waiting": 21}
+
+
+def test_each_provider_has_its_own_window(broker, start, concurrency):
+    concurrency(2)
+    start().all_runs.update(provider="other")
+    start()
+    assert len(broker.messages) == 4
