@@ -109,11 +109,11 @@ def _options(counts: Counter[Any], labels: Mapping[Any, str]) -> list[Option]:
 
 
 def _batches(proposals: QuerySet[Proposal], policy: Policy) -> list[Option]:
-    batches = proposals.values_list("batch_id", "action").annotate(Count("pk"))
-    oldest = batches.order_by(Min("pk"))[:BATCHES_OFFERED]
+    batches = proposals.values_list("batch_id", "action").annotate(Count("pk"), first=Min("pk"))
+    oldest = batches.order_by("first")[:BATCHES_OFFERED]
     return [
         Option(str(batch), f"{str(batch)[:8]} · {policy.label(action)}", cards)
-        for batch, action, cards in oldest
+        for batch, action, cards, _first in oldest
         if batch
     ]
 
