@@ -224,7 +224,8 @@ class Card:
             )
         if record and stored_value(record, change.field) != change.before:
             entry.flags.append(gettext("Someone has changed this field since it was proposed."))
-        if entry.replaces:
+        # A move says what it replaces, and its position goes with it.
+        if entry.replaces and not any(each.is_move for each in self._changes):
             entry.flags.append(gettext("Replaces a filled field."))
         return entry
 

@@ -67,7 +67,7 @@ class Entry:
     @property
     def replaces(self) -> bool:
         before = self.change.before
-        if self.change.is_move or before is None or isinstance(before, bool):
+        if before is None or isinstance(before, bool):
             return False
         return bool(str(before).strip())
 

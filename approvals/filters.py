@@ -56,7 +56,7 @@ class Filters(forms.Form):
 
     def clean_requester(self) -> Any:
         key = self.cleaned_data["requester"]
-        return get_user_model()._meta.pk.to_python(key) if key else None
+        return get_user_model()._meta.pk.clean(key, None) if key else None
 
     def value(self, name: str) -> Any:
         self.is_valid()

@@ -65,7 +65,7 @@ def _send(
     count = sum(1 for _ in decidable(Access(user, run.admin_site), others, policy))
     if not count:
         return
-    origin = getattr(settings, "APPROVALS_SITE_URL", origin).rstrip("/")
+    origin = (getattr(settings, "APPROVALS_SITE_URL", "") or origin).rstrip("/")
     inbox = reverse("admin:approvals_proposal_changelist", current_app=run.admin_site)
     with translation.override(settings.LANGUAGE_CODE):
         context = {

@@ -274,7 +274,7 @@
     if (isDecided) showCount((count) => count - 1);
     const isRefused = item.hasAttribute("data-refused");
     if (request.wasCard && request.isVerdict) lastDecided = isDecided && !isRefused ? item.id : null;
-    if (current()) return;
+    if (current() && current() !== item) return;
     focusItem(item);
     item.querySelectorAll("details[open] textarea").forEach(countCharacters);
     // A refusal stays in focus, so that it is read.
