@@ -118,5 +118,5 @@ def _visible(access: Access, batches: QuerySet[Batch]) -> QuerySet[Batch]:
             shown |= Q(subject_type=label)
         elif model and access.might("view", model):
             runs = Run.objects.filter(batch_id__in=others.filter(subject_type=label).values("pk"))
-            shown |= Exists(visible_runs(access, runs).filter(batch_id=OuterRef("pk")))
+            shown |= Q(Exists(visible_runs(access, runs).filter(batch_id=OuterRef("pk"))))
     return batches.filter(shown)

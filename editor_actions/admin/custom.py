@@ -16,11 +16,12 @@ from django.utils.translation import gettext_lazy as _
 from agent_runtime.admin.pages import AnyAdmin
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.access import Access
+from agent_runtime.records.sources import is_secret
 from agent_runtime.tools.registry import STORED_PREFIX
 from editor_actions.admin.tools import CHANGE_PERMISSION, switch
 from editor_actions.catalogue import subject_models
 from editor_actions.custom import custom_problems
-from editor_actions.field_actions import is_secret, is_writable
+from editor_actions.field_actions import is_writable
 from editor_actions.models import CustomAction, Tool
 
 
@@ -55,7 +56,7 @@ class CustomActionForm(forms.ModelForm):  # type: ignore[type-arg]
         writable = self.access.writable_fields(model, record)
         fields = [*model._meta.concrete_fields, *model._meta.many_to_many]
         shown = [field for field in fields if field.name in readable and not is_secret(field)]
-        offered = {
+        offered: dict[str, list[Any]] = {
             "reads": shown,
             "writes": [field for field in shown if field.name in writable and is_writable(field)],
             "html": [f for f in shown if isinstance(f, CharField | TextField) and not f.choices],
@@ -100,7 +101,8 @@ class CustomActionAdmin(AnyAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         wire_name = Concat(Value(STORED_PREFIX), Cast(OuterRef("pk"), CharField()))
         setting = Tool.objects.filter(kind=Tool.Kind.TOOL, name=wire_name, enabled=True)
-        return super().get_queryset(request).annotate(is_enabled=Exists(setting))
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(is_enabled=Exists(setting))
+        return rows
 
     def add_view(
         self, request: HttpRequest, form_url: str = "", extra_context: Any = None
