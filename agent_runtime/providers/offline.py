@@ -87,9 +87,11 @@ def _due(request: Request, writers: list[ToolSpec], *, each_once: bool) -> list[
 def _plan(brief: Json) -> str:
     task = extracts.shorten(" ".join(str(brief["task"]).split()), DEFAULT_LENGTH)
     tools = brief["tools"] if isinstance(brief["tools"], list) else []
+    # Each comes as "Label (name)", and a person reads this plan.
+    labels = [tool.rsplit(" (", 1)[0] for tool in tools]
     steps = [
         _("Read the record for this task: %(task)s") % {"task": task},
-        *(_("Use %(tool)s if it applies.") % {"tool": name} for name in tools),
+        *(_("Use “%(tool)s” if it applies.") % {"tool": label} for label in labels),
         _("Report what was done."),
     ]
     return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))

@@ -7,13 +7,12 @@ from uuid import uuid4
 
 from django import forms
 from django.db.models import Model
-from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
+from agent_runtime.coordinator.toolsets import tool_label
 from agent_runtime.coordinator.turns import MAX_TASK_LENGTH
 from agent_runtime.models import Configuration
 from agent_runtime.tools.contract import ReadTool
-from agent_runtime.tools.gate import Policy
 from editor_actions.catalogue import Catalogue
 
 
@@ -32,12 +31,6 @@ def task_tools(catalogue: Catalogue, record: Model) -> list[TaskTool]:
         for o in catalogue.offers_for(record)
     ]
     return [*writers, *_readers(catalogue)]
-
-
-def tool_label(policy: Policy, name: str) -> str:
-    """A tool that declares no label is known by its name, as words."""
-    label = policy.label(name)
-    return str(capfirst(name.replace("_", " "))) if label == name else label
 
 
 def _readers(catalogue: Catalogue) -> Iterator[TaskTool]:

@@ -10,6 +10,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext
 
 from agent_runtime.coordinator.handover import calls_for_executor, plan_of
+from agent_runtime.coordinator.toolsets import tool_label
 from agent_runtime.models import Event, Run
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import Change
@@ -17,7 +18,6 @@ from agent_runtime.runs.states import Role, Status, Termination
 from agent_runtime.tools.gate import Policy
 from approvals.models import Verdict
 from approvals.visibility import NamedRecords
-from editor_actions.admin.task_forms import tool_label
 
 _VERDICT_TONES: dict[str, str] = {
     Verdict.Kind.APPROVED: "good",

@@ -291,7 +291,7 @@ class TestOffline:
         (page,) = make_pages(1)
         tools = ["page_tree", "update_page_metadata", "create_content_element_draft"]
         plan = start_task(editor, page, "Get this page ready.", tools)
-        assert "Write SEO title and description" in plan.changes[0].after
+        assert "3. Use “Write SEO title and description” if" in plan.changes[0].after
         for _ in range(3):
             approve_latest(approver)
         assert latest().termination_reason == Termination.FINISHED
