@@ -112,10 +112,10 @@ def test_a_hosts_change_form_template_is_kept(client, office, product, settings,
 
 
 def test_the_pages_work_under_unfold(client, office, product, settings, monkeypatch):
-    # Unfold replaces classes in this module, and later tests need Django's back.
-    for name, value in list(vars(admin.helpers).items()):
-        if isinstance(value, type):
-            monkeypatch.setattr(admin.helpers, name, value)
+    # Unfold replaces these while it serves a page, and later tests need Django's back.
+    for name in ("AdminForm", "Fieldline"):
+        monkeypatch.setattr(admin.helpers, name, getattr(admin.helpers, name))
+    monkeypatch.setattr(admin.options, "all_valid", admin.options.all_valid)
     pytest.importorskip("unfold")
     from unfold.admin import ModelAdmin
     from unfold.sites import UnfoldAdminSite
