@@ -29,6 +29,7 @@ from tests.fake_provider import call, error, text
 from tests.queue.conftest import let_deadlines_pass
 from tests.shop.models import Product
 
+FATES = ["arrives", "doubles", "is lost", "stalls"]
 # Counts back from the newest, so that a small number means a recent one.
 places = st.integers(0, 3)
 
@@ -82,7 +83,7 @@ class Promises(RuleBasedStateMachine):
         api.enqueue(self.editor, "Write.", tools=["write_teaser"], subject=subject)
 
     @precondition(lambda self: self.broker.messages)
-    @rule(fate=st.sampled_from(["arrives", "doubles", "is lost", "stalls"]))
+    @rule(fate=st.sampled_from(FATES))
     def message(self, fate):
         if fate == "arrives":
             self.broker.deliver_next()
@@ -153,6 +154,17 @@ class Promises(RuleBasedStateMachine):
         with suppress(Refused):
             withdraw(self.editor, pick(list(Run.objects.order_by("pk")), place).pk)
 
+    # Hypothesis leaves rules out of each example, and alone would seldom bring these together.
+    @precondition(lambda self: self.cards)
+    @rule(chance=st.randoms(use_true_random=True))
+    def a_busy_minute(self, chance):
+        moves = [self.start_in_a_request, self.enqueue, self.a_person_edits, *[self.approve] * 2]
+        for move in chance.sample(moves, len(moves)):
+            move(chance.randrange(4))
+            if self.broker.messages:
+                self.message(chance.choice(FATES))
+            self.every_run_has_a_deadline_or_an_outcome()
+
     def note_verdict(self, digest):
         assert digest not in self.decided
         self.decided.add(digest)
@@ -196,8 +208,8 @@ def test_the_promises_hold_in_any_order(broker, fake, editor, approver, monkeypa
             derandomize=True,
             database=None,
             deadline=None,
-            max_examples=40,
-            stateful_step_count=25,
+            max_examples=30,
+            stateful_step_count=15,
             suppress_health_check=list(HealthCheck),
         ),
     )
