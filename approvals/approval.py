@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from django.db.models import SlugField
 from django.utils.translation import gettext
 
 from agent_runtime.models import Event
@@ -117,14 +118,12 @@ def _preview(case: Case, calls: Sequence[ToolCall], *, is_new_text: bool) -> Pre
 def _matches(current: list[Change], card: list[Change], edited: list[Change]) -> bool:
     """Whether the write would be what the approver saw, apart from their own edits."""
     own = {change.key for change in edited}
-    # A new record's other values may follow from edited text, as a slug does from a title.
+    # A new record's slug may follow from its edited title. No other value may.
     rows = {change.row for change in edited if change.pk is None}
+    own |= {c.key for c in card if c.row in rows and isinstance(c.model_field, SlugField)}
 
     def seen(changes: list[Change]) -> dict[str, tuple[object, ...]]:
-        return {
-            c.key: (c.pk, c.before, None if c.key in own or c.row in rows else c.after)
-            for c in changes
-        }
+        return {c.key: (c.pk, c.before, None if c.key in own else c.after) for c in changes}
 
     now = seen(current)
     # An edit back to the record's own text drops that field from the write.

@@ -216,6 +216,9 @@ class Card:
         if not is_free_text(change):
             entry.before = self._value(change, change.before)
             entry.after = self._value(change, change.after)
+            if change.after is None and not change.model_field.is_relation:
+                # No argument is ever null: the tool leaves the value, a position say, to `save()`.
+                entry.after = Value(gettext("set on saving"))
         if (record, change.field) != (self.subject, change.original):
             entry.original = self._original(change)
         if facts := self._unsupported(entry):

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import translation
-from django.utils.translation import ngettext
+from django.utils.translation import gettext, ngettext
 
 from agent_runtime.models import Run
 from agent_runtime.records.access import Access
@@ -49,7 +49,9 @@ def _approvers() -> Iterator[User]:
     seen = set(MailOptOut.objects.values_list("user", flat=True))
     for backend in get_backends():
         if hasattr(backend, "with_perm") and hasattr(model, "user_permissions"):
-            for user in backend.with_perm(APPROVE_PERMISSION).filter(**{f"{address}__gt": ""}):
+            # Not every user model stores `is_active`. An inactive user can decide no card anyway.
+            permitted = backend.with_perm(APPROVE_PERMISSION, is_active=None)
+            for user in permitted.filter(**{f"{address}__gt": ""}):
                 if user.pk not in seen:
                     seen.add(user.pk)
                     yield user
@@ -70,7 +72,7 @@ def _send(
     with translation.override(settings.LANGUAGE_CODE):
         context = {
             "count": count,
-            "action": policy.label(run.action) if run.action else run.get_role_display(),
+            "action": policy.label(run.action) if run.action else gettext("Task"),
             "requester": run.requester_name,
             "url": f"{origin}{inbox}?{urlencode(filters)}",
         }

@@ -4,7 +4,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from django.db.models import Model, Q, QuerySet
+from django.db import connection
+from django.db.models import (
+    Case,
+    CharField,
+    Exists,
+    IntegerField,
+    Model,
+    OuterRef,
+    Q,
+    QuerySet,
+    UUIDField,
+    Value,
+    When,
+)
+from django.db.models.functions import Cast, Replace
+from django.db.models.lookups import Exact
 
 from agent_runtime.models import Run
 from agent_runtime.models.subjects import installed_model
@@ -30,11 +45,35 @@ def visible_runs(access: Access, runs: QuerySet[R]) -> QuerySet[R]:
                 hidden |= of_kind
         elif not rights.might("view", model):
             hidden |= of_kind
-        elif not rights.sees_all(model):
+        elif rights.sees_all(model):
+            continue
+        elif (listed := rights.visible_records(model)) is not None and _has_plain_key(model):
+            is_shown = _is_subject(label, listed)
+            if is_superuser:
+                is_shown |= ~_is_subject(label, model._base_manager.all())
+            hidden |= of_kind & ~is_shown
+        else:
+            # The admin's own code judges each record, so each has to be read.
             keys = list(set(runs.filter(of_kind).values_list("subject_id", flat=True)))
             shown = list(_visible_keys(rights, model, keys, or_deleted=is_superuser))
             hidden |= of_kind & ~Q(subject_id__in=shown)
     return runs.exclude(hidden) if hidden else runs
+
+
+def _has_plain_key(model: type[Model]) -> bool:
+    return isinstance(model._meta.pk, IntegerField | CharField | UUIDField)
+
+
+def _is_subject(label: str, records: QuerySet[Any]) -> Q:
+    """Whether a run's subject is among `records`. It costs one index look-up per run."""
+    field: Any = records.model._meta.pk
+    # Only then cast: PostgreSQL fails on another model's key, whatever else the query asks.
+    key: Any = Case(When(Exact(OuterRef("subject_type"), label), then=OuterRef("subject_id")))
+    if isinstance(field, UUIDField) and not connection.features.has_native_uuid_field:
+        key = Replace(key, Value("-"), output_field=field)
+    elif not isinstance(field, CharField):
+        key = Cast(key, field)
+    return Q(Exists(records.filter(pk=key)))
 
 
 def _visible_keys(
@@ -89,7 +128,10 @@ class NamedRecords:
 
     def shows(self, run: Run, changes: Sequence[Change]) -> bool:
         """Whether the admin would show the user the subject and each of these values."""
-        return self.subject(run) is not None and all(self._shows(run, each) for each in changes)
+        model = run.subject_model
+        # The audit of a deleted record stays open to those who may see every record.
+        is_open = self.subject(run) or (model and self.access.on(run.admin_site).sees_all(model))
+        return bool(is_open) and all(self._shows(run, each) for each in changes)
 
     def _shows(self, run: Run, change: Change) -> bool:
         if not change.model:

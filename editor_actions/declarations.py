@@ -66,4 +66,4 @@ def declare(tool: Tool) -> EditorAction | None:
 
 def tool_label(tool: Tool) -> str:
     action = declaration_of(tool)
-    return str(action.label) if action else tool.name
+    return str(action.label if action else tool.label or tool.name)

@@ -6,6 +6,7 @@ from functools import lru_cache, reduce
 from typing import TYPE_CHECKING, Any, Literal
 
 from django.db.models import CharField, Model, Q, QuerySet, TextField
+from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import stored_value
@@ -28,6 +29,7 @@ MAX_QUERY_LENGTH = 100
 
 class ReadRecord(ReadTool):
     name = "read_record"
+    label = _("Read a record")
     description = "Read a record's fields, and which records refer to it."
     group = Group.CONTENT
 
@@ -45,6 +47,7 @@ class ReadRecord(ReadTool):
 
 class SearchRecords(ReadTool):
     name = "search_records"
+    label = _("Search records")
     description = "Find records by words, as the admin's search box does."
     group = Group.CONTENT
 
@@ -56,7 +59,7 @@ class SearchRecords(ReadTool):
         model = _model(access, arguments.model)
         admin, found = access.admin(model), access.queryset(model)
         if admin and admin.get_search_fields(access.request):
-            found, _ = admin.get_search_results(access.request, found, query)
+            found = admin.get_search_results(access.request, found, query)[0]
         else:
             texts = [
                 f for f in _fields(access, model, None) if isinstance(f, CharField | TextField)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from django.utils.text import capfirst
 from django.utils.translation import gettext
 
 from agent_runtime.models import Configuration
@@ -28,7 +27,7 @@ def shared_configuration(
                 "“%(tool)s” runs on the configuration “%(own)s”, not on “%(other)s”. "
                 "Use it in a task of its own."
             )
-            values = {"tool": tool_label(policy, tool.name), "own": own, "other": configuration}
+            values = {"tool": policy.label(tool.name), "own": own, "other": configuration}
             raise Declined(message % values)
     return configuration
 
@@ -45,13 +44,7 @@ def planner_tools(policy: Policy, names: Sequence[str], planning: Configuration)
 def described(policy: Policy, names: Sequence[str]) -> list[str]:
     """A name such as `custom_3` alone would tell the planner nothing."""
     readers_first = sorted(_tools(policy, names), key=lambda tool: tool.effect is Effect.WRITE)
-    return [f"{tool_label(policy, tool.name)} ({tool.name})" for tool in readers_first]
-
-
-def tool_label(policy: Policy, name: str) -> str:
-    """A tool that declares no label is known by its name, as words."""
-    label = policy.label(name)
-    return str(capfirst(name.replace("_", " "))) if label == name else label
+    return [f"{policy.label(tool.name)} ({tool.name})" for tool in readers_first]
 
 
 def _tools(policy: Policy, names: Sequence[str]) -> list[Tool]:

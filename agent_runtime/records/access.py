@@ -108,6 +108,11 @@ class Access:
             return model._default_manager.none()
         return admin.get_queryset(self.request)
 
+    def visible_records(self, model: type[M]) -> QuerySet[M] | None:
+        """Exactly what the user may see, or None if no query can tell."""
+        rules = self._rules_for(model)
+        return None if rules and rules.judges_records else self.queryset(model)
+
     def records(
         self, model: type[M], keys: Iterable[Any], defer: Collection[str] = ()
     ) -> dict[str, M]:
@@ -127,10 +132,10 @@ class Access:
         """Which records the user may see. With no admin of their own, `parent`'s inlines decide."""
         if self.sees_all(model):
             return keys
-        if rules := self._rules_for(model):
-            if rules.judges_records:
+        if self.admin(model):
+            if (visible := self.visible_records(model)) is None:
                 return {record.pk for record in self.records(model, keys).values()}
-            return set(self.queryset(model).filter(pk__in=keys).values_list("pk", flat=True))
+            return set(visible.filter(pk__in=keys).values_list("pk", flat=True))
         if inline := self._inline(model, parent):
             shown = inline.get_queryset(self.request)
             return set(shown.filter(pk__in=keys).values_list("pk", flat=True))

@@ -16,6 +16,7 @@ from agent_runtime.records.sources import Source, read_sources
 from agent_runtime.tools.groups import GROUP_DATA_CLASSES, DataClass, Group
 
 if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
     from pydantic import BaseModel
 
 M = TypeVar("M", bound=Model)
@@ -77,6 +78,8 @@ class Write:
 
 class Tool(ABC):
     name: str
+    # For people, where the tool declares no action. Without one, they see its name.
+    label: "StrOrPromise" = ""
     # For the model. Editors read the action's description instead.
     description: str
     arguments: "type[BaseModel]"

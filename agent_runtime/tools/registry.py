@@ -20,7 +20,7 @@ class Registry:
         self.duplicates: list[Tool] = []
         # An app further up may supply tools from the database, and names fit for people.
         self.load_stored: Callable[[], Mapping[str, Tool]] = dict
-        self.label: Callable[[Tool], str] = lambda tool: tool.name
+        self.label: Callable[[Tool], str] = lambda tool: str(tool.label or tool.name)
 
     def register(self, tool: T) -> T:
         if not isinstance(tool, Tool):

@@ -9,7 +9,6 @@ from django import forms
 from django.db.models import Model
 from django.utils.translation import gettext_lazy as _
 
-from agent_runtime.coordinator.toolsets import tool_label
 from agent_runtime.coordinator.turns import MAX_TASK_LENGTH
 from agent_runtime.models import Configuration
 from agent_runtime.tools.contract import ReadTool
@@ -38,7 +37,7 @@ def _readers(catalogue: Catalogue) -> Iterator[TaskTool]:
     for tool in policy.enabled_tools():
         configuration = policy.configuration_for(tool)
         if isinstance(tool, ReadTool) and not catalogue.gate.refusal(tool.name, configuration):
-            yield TaskTool(tool.name, tool_label(policy, tool.name), "", configuration, False)
+            yield TaskTool(tool.name, policy.label(tool.name), "", configuration, False)
 
 
 class _Text(forms.CharField):

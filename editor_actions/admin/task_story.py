@@ -10,7 +10,6 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext
 
 from agent_runtime.coordinator.handover import calls_for_executor, plan_of
-from agent_runtime.coordinator.toolsets import tool_label
 from agent_runtime.models import Event, Run
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import Change
@@ -66,7 +65,7 @@ class Story:
             heading, remark = gettext("%(requester)s continued") % name, ""
         else:
             heading = gettext("%(requester)s asked") % name
-            labels = ", ".join(tool_label(self.policy, each) for each in task["tools"])
+            labels = ", ".join(self.policy.label(each) for each in task["tools"])
             remark = gettext("Tools: %(tools)s") % {"tools": labels} if labels else ""
         return Entry(
             kind="request", at=run.created_at, heading=heading, text=run.note, remark=remark
@@ -74,7 +73,7 @@ class Story:
 
     def _step(self, run: Run, step: Event | Verdict) -> Entry:
         if isinstance(step, Event):
-            tool = tool_label(self.policy, step.details["tool"])
+            tool = self.policy.label(step.details["tool"])
             heading = gettext("%(role)s used “%(tool)s”") % {
                 "role": run.get_role_display(),
                 "tool": tool,

@@ -137,7 +137,7 @@ def _describe(policy: Policy, tool: contract.Tool) -> dict[str, Any]:
     return {
         "name": tool.name,
         "icon": action.icon if action else "⚙",
-        "label": action.label if action else tool.name,
+        "label": action.label if action else tool.label or tool.name,
         "sentence": action.description if action else tool.description,
         "subjects": [capfirst(model._meta.verbose_name_plural) for model in models],
         "writes": tool.effect is contract.Effect.WRITE,

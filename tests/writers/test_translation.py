@@ -93,3 +93,12 @@ def test_a_translation_made_meanwhile_is_not_overwritten(fake, propose, accept, 
     with pytest.raises(Refused):
         accept(run)
     assert home.translations.get().title == "By a person"
+
+
+def test_an_edit_does_not_cover_a_changed_destination(fake, propose, accept, home, element):
+    fake.script(call(header="Willkommen", text=TEXT))
+    run = propose(element, NAME, choices=GERMAN)
+    make_page("Start", language="de", translation_of=home)
+    with pytest.raises(Refused, match="new card"):
+        accept(run, edits={"header": "Hallo"})
+    assert not element.translations.exists()

@@ -4,6 +4,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.api import Context, Group, ReadTool
 from editor_site.content.models import Page
@@ -18,6 +19,7 @@ FIELDS = ("title", "parent", "language", "hidden")
 
 class PageTree(ReadTool):
     name = "page_tree"
+    label = _("Read the page tree")
     description = "List pages level by level, from the top or from the page `root`."
     group = Group.STRUCTURE
 
