@@ -1,9 +1,9 @@
 """The inbox's public names."""
 
-from approvals.approval import approve
-from approvals.inbox import pending
-from approvals.refusals import Refused, Why
-from approvals.rejection import ask_for_changes, deny, withdraw
-from approvals.undoing import undo
+from approvals.inbox.waiting import pending
+from approvals.verdicts.approving import approve
+from approvals.verdicts.refusals import Refused, Why
+from approvals.verdicts.rejecting import ask_for_changes, deny, withdraw
+from approvals.verdicts.undoing import undo
 
 __all__ = ["Refused", "Why", "approve", "ask_for_changes", "deny", "pending", "undo", "withdraw"]

@@ -18,7 +18,7 @@ from agent_runtime.records.access import Access
 from agent_runtime.runs.states import Status
 from agent_runtime.tools.gate import Policy
 from agent_runtime.users import User
-from approvals.inbox import decidable
+from approvals.inbox.waiting import decidable
 from approvals.models import APPROVE_PERMISSION, MailOptOut
 
 logger = logging.getLogger("approvals")

@@ -15,7 +15,8 @@ from django.conf import settings
 apps = [f"django.contrib.{name}" for name in ("admin", "auth", "contenttypes", "sessions")]
 if sys.argv[1] == "with":
     apps += [*editor_actions.APPS, "benchmarks.host"]
-settings.configure(INSTALLED_APPS=apps, DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3"}})
+database = {"ENGINE": "django.db.backends.sqlite3"}
+settings.configure(INSTALLED_APPS=apps, DATABASES={"default": database})
 sys.addaudithook(lambda event, _: event == "socket.connect" and sys.exit("network"))
 started = time.perf_counter()
 django.setup()

@@ -30,14 +30,14 @@ def make_records(size):
 
 def main(url, folder):
     editor, approver = site.start(url, folder)
-    from agent_runtime.models import Configuration
+    from agent_runtime.models import Configuration, LanguageModel
     from approvals.api import approve, pending, undo
     from editor_actions.api import plan_batch, start_batch
     from editor_site.content.models import ContentElement, Image, Page
 
     # Room for the translation of the largest record.
     Configuration.objects.update(max_output_tokens=64_000)
-    Configuration.objects.get().model.__class__.objects.update(context_size=400_000)
+    LanguageModel.objects.update(context_size=400_000)
     spare = make_records(200)
     jobs = [
         ("update_page_metadata", Page, {}),
@@ -45,7 +45,7 @@ def main(url, folder):
         ("create_translation_draft", ContentElement, {"language": "de"}),
         ("create_content_element_draft", Page, {}),
         ("create_page_draft", Page, {}),
-        ("move_content_element", ContentElement, {"target_page": spare[Page][0]}),
+        ("move_content_element", ContentElement, {"page": spare[Page][0]}),
         ("attach_file_to_content_element", ContentElement, {"image": spare[Image][0]}),
     ]
     rows = []

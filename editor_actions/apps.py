@@ -13,15 +13,13 @@ class EditorActionsConfig(AppConfig):
     def ready(self) -> None:
         from agent_runtime.signals import batch_progressed
         from agent_runtime.tools.registry import registry
-        from editor_actions.batches import announce_when_done
-        from editor_actions.custom import custom_tools
+        from editor_actions.batches.starting import announce_when_done
         from editor_actions.declarations import tool_label
-        from editor_actions.readers import ReadRecord, SearchRecords
+        from editor_actions.fields.custom import custom_tools
 
         registry.load_stored = custom_tools
         registry.label = tool_label
-        registry.register(ReadRecord())
-        registry.register(SearchRecords())
         batch_progressed.connect(announce_when_done)
         import_module("editor_actions.checks")
+        import_module("editor_actions.readers")
         autodiscover_modules("editor_actions")

@@ -14,7 +14,7 @@ from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.registry import registry
 from editor_actions import APPS
 from editor_actions.declarations import declare
-from editor_actions.field_actions import FieldAction
+from editor_actions.fields.actions import FieldAction
 
 
 @checks.register()

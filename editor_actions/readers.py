@@ -14,7 +14,8 @@ from agent_runtime.records.sites import subject_admins
 from agent_runtime.records.sources import is_secret
 from agent_runtime.tools.contract import Context, Invalid, ReadTool
 from agent_runtime.tools.groups import Group
-from editor_actions.ids import parse_ids
+from agent_runtime.tools.registry import registry
+from editor_actions.batches.ids import parse_ids
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -134,3 +135,7 @@ def _listing(access: Access, found: QuerySet[Any]) -> list[Any]:
 
 def _clipped(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length]}… (cut)"
+
+
+registry.register(ReadRecord())
+registry.register(SearchRecords())

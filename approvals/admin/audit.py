@@ -16,8 +16,8 @@ from agent_runtime.budgets.allowances import today
 from agent_runtime.tools.gate import Policy
 from approvals.admin.listing import ALL, ListFilter
 from approvals.admin.runs import may_undo
-from approvals.export import audit_csv
-from approvals.history import LONG_COLUMNS, action_label
+from approvals.audit.export import audit_csv
+from approvals.audit.history import LONG_COLUMNS, action_label
 from approvals.models import Verdict
 from approvals.rights import is_approver
 from approvals.visibility import NamedRecords
@@ -67,7 +67,7 @@ class VerdictAdmin(PageAdmin):
             for verdict in verdicts
         ]
         context = {"title": gettext("Audit"), "form": form, "rows": rows, "older": older}
-        return self.render(request, "approvals/oversight/audit.html", context)
+        return self.render(request, "approvals/audit/audit.html", context)
 
     def export_view(self, request: HttpRequest) -> StreamingHttpResponse:
         form = self._filter(request)

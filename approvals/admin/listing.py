@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.records.access import Access
-from approvals.history import Row, visible_keys
+from approvals.audit.history import Row, visible_keys
 
 ROWS_PER_PAGE = 50
 ALL = [("", _("All"))]

@@ -19,7 +19,7 @@ from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.gate import Policy
 from approvals.admin.listing import ALL, ListFilter
 from approvals.admin.timeline import Timeline
-from approvals.history import LONG_COLUMNS, action_label
+from approvals.audit.history import LONG_COLUMNS, action_label
 from approvals.rights import is_approver
 from approvals.visibility import NamedRecords, visible_runs
 
@@ -63,7 +63,7 @@ class RunAdmin(PageAdmin):
             for run in runs
         ]
         context = {"title": gettext("Runs"), "form": form, "rows": rows, "older": older}
-        return self.render(request, "approvals/oversight/runs.html", context)
+        return self.render(request, "approvals/audit/runs.html", context)
 
     def run_view(self, request: HttpRequest, object_id: int) -> HttpResponse:
         access, policy = self.access(request), Policy()
@@ -78,7 +78,7 @@ class RunAdmin(PageAdmin):
             "may_undo": may_undo(access, run),
             "may_list": self.has_view_permission(request),
         }
-        return self.render(request, "approvals/oversight/run.html", context)
+        return self.render(request, "approvals/audit/run.html", context)
 
     def _readable_run(self, access: Access, key: int) -> Run:
         """Missing and forbidden look the same."""

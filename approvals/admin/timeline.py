@@ -11,7 +11,7 @@ from agent_runtime.models import Event, Run
 from agent_runtime.records.access import Access
 from agent_runtime.runs.states import Termination
 from agent_runtime.tools.gate import Policy
-from approvals.history import FieldHistory, field_histories, named_records, verdict_fields
+from approvals.audit.history import FieldHistory, field_histories, named_records, verdict_fields
 from approvals.models import Verdict
 
 

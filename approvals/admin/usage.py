@@ -30,7 +30,7 @@ from agent_runtime.tools.gate import Policy
 from agent_runtime.users import display_name
 from approvals.admin.charts import Point, SpendChart, stacked
 from approvals.admin.listing import moment
-from approvals.usage import usage_by_action
+from approvals.audit.usage import usage_by_action
 
 MONTHS = 13
 UNIT_LABELS = {"cost": _("Cost"), "tokens": _("Tokens"), "requests": _("Requests")}
@@ -86,7 +86,7 @@ class UsageAdmin(PageAdmin):
             days = [first + timedelta(n) for n in range(monthrange(first.year, first.month)[1])]
             context |= _spend(holder, unit or "cost", days)
             context |= {"actions": _actions(self.access(request), days), "shares": SHARE_LABELS}
-        return self.render(request, "approvals/oversight/usage.html", context)
+        return self.render(request, "approvals/audit/usage.html", context)
 
 
 def _spend(holder: str, unit: str, days: list[date]) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext
 
 from agent_runtime.records.access import Access
-from approvals.diff import Segment
-from approvals.inbox import waiting
+from approvals.inbox.diff import Segment
+from approvals.inbox.waiting import waiting
 
 register = template.Library()
 

@@ -13,12 +13,17 @@ from django.utils.translation import gettext
 from agent_runtime.admin.pages import PageAdmin
 from editor_actions.admin.confirmation import Confirmation
 from editor_actions.admin.links import admin_url, confirmation_url
-from editor_actions.batches import start_plan
+from editor_actions.batches.ids import parse_ids
+from editor_actions.batches.plans import input_limit
+from editor_actions.batches.selections import (
+    SELECTION_LIMIT,
+    Portion,
+    keep_selection,
+    new_selection,
+)
+from editor_actions.batches.starting import start_plan
 from editor_actions.catalogue import Catalogue, NotOffered, subject_models
-from editor_actions.ids import parse_ids
 from editor_actions.models import Batch, Selection
-from editor_actions.plans import input_limit
-from editor_actions.selections import SELECTION_LIMIT, Portion, keep_selection, new_selection
 
 
 class Address(forms.Form):

@@ -24,10 +24,10 @@ from agent_runtime.tools.gate import Policy
 from approvals.visibility import visible_runs
 from editor_actions.admin.links import confirmation_url
 from editor_actions.admin.progress import RETRIES, Progress, tallies
-from editor_actions.batches import cancel_batch
-from editor_actions.ids import parse_ids
+from editor_actions.batches.ids import parse_ids
+from editor_actions.batches.selections import SELECTION_LIMIT, keep_selection
+from editor_actions.batches.starting import cancel_batch
 from editor_actions.models import Batch, count_outcomes
-from editor_actions.selections import SELECTION_LIMIT, keep_selection
 
 BATCHES_PER_PAGE = 25
 

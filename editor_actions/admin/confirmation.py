@@ -12,16 +12,16 @@ from django.http import QueryDict
 from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.records.access import Access
-from approvals.usage import past_cost_per_record
+from approvals.audit.usage import past_cost_per_record
 from editor_actions.admin.links import Link, admin_url, record_links
 from editor_actions.admin.skipped import Kind, skipped_by_kind
+from editor_actions.batches.choices import as_choices, choices_form
+from editor_actions.batches.estimates import Estimate
+from editor_actions.batches.plans import Plan, cap, plan_batch
+from editor_actions.batches.selections import Portion
+from editor_actions.batches.skips import first_of_each_kind
 from editor_actions.catalogue import Catalogue
-from editor_actions.choices import as_choices, choices_form
-from editor_actions.estimates import Estimate
 from editor_actions.models import Batch
-from editor_actions.plans import Plan, cap, plan_batch
-from editor_actions.selections import Portion
-from editor_actions.skips import first_of_each_kind
 
 LISTED_RECORDS = 20
 MAX_SEARCH_LENGTH = 200

@@ -20,8 +20,8 @@ from agent_runtime.records.sources import is_secret
 from agent_runtime.tools.registry import STORED_PREFIX
 from editor_actions.admin.tools import CHANGE_PERMISSION, switch
 from editor_actions.catalogue import subject_models
-from editor_actions.custom import custom_problems
-from editor_actions.field_actions import is_writable
+from editor_actions.fields.actions import is_writable
+from editor_actions.fields.custom import custom_problems
 from editor_actions.models import CustomAction, Tool
 
 

@@ -14,9 +14,9 @@ from agent_runtime.records.access import Access
 from agent_runtime.records.sites import enrol
 from editor_actions.admin.installation import install
 from editor_actions.admin.links import confirmation_url
+from editor_actions.batches.ids import parse_ids
+from editor_actions.batches.selections import SELECTION_LIMIT, keep_selection
 from editor_actions.catalogue import Catalogue, Offer
-from editor_actions.ids import parse_ids
-from editor_actions.selections import SELECTION_LIMIT, keep_selection
 
 if TYPE_CHECKING:
     _Admin = admin.ModelAdmin[Any]

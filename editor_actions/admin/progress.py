@@ -19,9 +19,9 @@ from agent_runtime.runs.states import LIVE, WORKING, Outcome, Status, Terminatio
 from approvals.visibility import visible_runs
 from editor_actions.admin.links import Link, record_links
 from editor_actions.admin.skipped import Kind, skipped_by_kind
+from editor_actions.batches.plans import cap
+from editor_actions.batches.skips import Skip, Skipped
 from editor_actions.models import Batch, count_outcomes
-from editor_actions.plans import cap
-from editor_actions.skips import Skip, Skipped
 
 RUNS_PER_PAGE = 50
 MAX_NOTICES = 5

@@ -7,7 +7,7 @@ from django.db.models import Model
 
 from agent_runtime.records.access import Access
 from editor_actions.admin.links import Link, record_links
-from editor_actions.skips import Skip, Skipped
+from editor_actions.batches.skips import Skip, Skipped
 
 
 class Entry(NamedTuple):

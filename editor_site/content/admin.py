@@ -1,8 +1,8 @@
 from django.contrib import admin
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
-from editor_actions.admin import EditorActionsMixin
 
+from editor_actions.admin import EditorActionsMixin
 from editor_site.content.models import ContentElement, Image, Page
 
 

@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from agent_runtime.models import Run
-from approvals.admin.desk import install
+from approvals.admin import install
 from approvals.api import deny
 from approvals.models import MailOptOut, Proposal
 from tests.conftest import fresh, make_user

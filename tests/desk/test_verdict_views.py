@@ -2,7 +2,7 @@ import pytest
 from django.test import Client
 
 from approvals.api import approve, ask_for_changes, deny
-from approvals.drafts import text_mark
+from approvals.inbox.drafts import text_mark
 from approvals.models import Verdict
 from tests.conftest import fresh
 from tests.desk.conftest import HTMX, INBOX, TEASER, buttons, send, shown, url, words

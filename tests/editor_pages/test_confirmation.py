@@ -7,10 +7,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from agent_runtime.models import Budget, LanguageModel, Run, ToolSetting
-from editor_actions import choices
 from editor_actions.admin import mixin
 from editor_actions.api import plan_batch, start_batch
-from editor_actions.batches import start_plan
+from editor_actions.batches import choices
+from editor_actions.batches.starting import start_plan
 from editor_actions.models import Batch, Selection
 from tests.conftest import make_products, make_user
 from tests.editor_pages.driving import CATALOGUE, paste, select, start, submit, words

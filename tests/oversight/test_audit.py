@@ -4,9 +4,9 @@ import io
 import pytest
 from django.urls import reverse
 
-from approvals import export
 from approvals.api import approve, deny, undo
-from approvals.export import as_cell
+from approvals.audit import export
+from approvals.audit.export import as_cell
 from approvals.models import Verdict
 from tests.conftest import make_products, make_user
 from tests.fake_provider import call

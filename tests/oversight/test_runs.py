@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from agent_runtime import api
 from agent_runtime.models import Budget, Event, LanguageModel, Meter, Run
-from approvals import history
 from approvals.api import ask_for_changes, pending, undo
+from approvals.audit import history
 from approvals.management.commands import prune_runs
 from approvals.models import Verdict
 from tests.conftest import fresh, make_products, make_user

@@ -5,7 +5,7 @@ import pytest
 
 from agent_runtime.budgets.allowances import today
 from agent_runtime.models import Budget, Meter, Run
-from approvals.usage import RECENT_RUNS, past_cost_per_record
+from approvals.audit.usage import RECENT_RUNS, past_cost_per_record
 from tests.conftest import make_user
 
 USAGE = "/admin/agent_runtime/meter/"

@@ -12,6 +12,7 @@ TOOLS = ["look", "write_teaser"]
 
 class Look(ReadTool):
     name = "look"
+    label = "Look"
     description = "Look."
     group = Group.CONTENT
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals.diff import diff
+from approvals.inbox.diff import diff
 from tests.text.seeded import joined, seeded
 
 FORMS = {"same": "{}", "removed": "[-{}]", "added": "[+{}]"}

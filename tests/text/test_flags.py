@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals.flags import unsupported_facts
+from approvals.inbox.flags import unsupported_facts
 from tests.text.seeded import joined, seeded
 
 

@@ -8,7 +8,7 @@ from django.test.utils import isolate_apps
 from hypothesis import given
 from hypothesis import strategies as st
 
-from editor_actions.ids import ParsedIds, parse_ids
+from editor_actions.batches.ids import ParsedIds, parse_ids
 from tests.text.seeded import seeded
 
 KEY = UUID("0a1b2c3d-0000-4000-8000-00000000abcd")

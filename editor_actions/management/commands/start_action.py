@@ -15,11 +15,11 @@ from agent_runtime.records.sites import site_name_for
 from agent_runtime.runs.states import Outcome, Termination
 from agent_runtime.templatetags.agent_runtime import money
 from approvals.mail import announce
-from editor_actions.batches import start_batch
+from editor_actions.batches.ids import parse_ids
+from editor_actions.batches.plans import QUEUE_CAP, REQUEST_CAP, Plan, input_limit, plan_batch
+from editor_actions.batches.starting import start_batch
 from editor_actions.catalogue import Catalogue, NotOffered
-from editor_actions.ids import parse_ids
 from editor_actions.models import Batch
-from editor_actions.plans import QUEUE_CAP, REQUEST_CAP, Plan, input_limit, plan_batch
 
 WORDS = {"true": True, "false": False, "null": None}
 

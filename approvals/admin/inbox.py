@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from django.contrib import messages
-from django.contrib.admin import AdminSite
 from django.core.exceptions import BadRequest
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
@@ -15,20 +14,20 @@ from django.utils.translation import gettext
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django.views.decorators.vary import vary_on_headers
 
-from agent_runtime.admin.pages import PageAdmin, register_missing
+from agent_runtime.admin.pages import PageAdmin
 from agent_runtime.records.access import Access
 from agent_runtime.records.images import UnusableImage, load_image
 from agent_runtime.runs.states import Termination
 from agent_runtime.tools.gate import Policy
 from approvals.api import Refused, approve, ask_for_changes, deny, undo, withdraw
-from approvals.cards import Card, page_of_cards
-from approvals.desk import Desk
-from approvals.drafts import Draft
-from approvals.filters import Filters
-from approvals.inbox import readable_run, waiting
+from approvals.inbox.cards import Card, page_of_cards
+from approvals.inbox.desk import Desk
+from approvals.inbox.drafts import Draft
+from approvals.inbox.filters import Filters
+from approvals.inbox.waiting import readable_run, waiting
 from approvals.models import MailOptOut, Proposal, Verdict
-from approvals.refusals import unseen_proposal
 from approvals.rights import is_approver
+from approvals.verdicts.refusals import unseen_proposal
 
 
 class Notice(NamedTuple):
@@ -203,12 +202,6 @@ class InboxAdmin(PageAdmin):
     def _to_inbox(self, request: HttpRequest, **changed: Any) -> HttpResponse:
         query = Filters(request.GET).query(**changed)
         return HttpResponseRedirect(f"{self.url('approvals_proposal_changelist')}?{query}")
-
-
-def install(site: AdminSite) -> None:
-    register_missing(site, {Proposal: InboxAdmin})
-    if site.index_template is None:
-        site.index_template = "approvals/index.html"
 
 
 def _decide(request: HttpRequest, access: Access, run_id: int, draft: Draft) -> Verdict:

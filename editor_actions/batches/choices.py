@@ -10,8 +10,8 @@ from django.utils.translation import gettext
 
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import as_json_value
+from editor_actions.batches.ids import parse_ids
 from editor_actions.declarations import EditorAction
-from editor_actions.ids import parse_ids
 
 MAX_OPTIONS = 200
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.contrib import messages
-from django.contrib.admin import AdminSite
 from django.contrib.admin.utils import quote
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
@@ -14,7 +13,7 @@ from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext, ngettext
 from django.views.decorators.http import require_POST, require_safe
 
-from agent_runtime.admin.pages import PageAdmin, register_missing
+from agent_runtime.admin.pages import PageAdmin
 from agent_runtime.budgets.limits import Limits
 from agent_runtime.conf import settings
 from agent_runtime.coordinator.conversations import cancel_tasks, continue_task, start_task
@@ -31,12 +30,12 @@ from agent_runtime.runs.sweep import sweep_overdue
 from agent_runtime.signals import suspended
 from agent_runtime.tools.contract import Declined
 from approvals.visibility import NamedRecords
-from editor_actions.admin.task_forms import ContinueForm, StartForm, task_tools
-from editor_actions.admin.task_mail import announce_card, may_approve
-from editor_actions.admin.task_meter import Meter
-from editor_actions.admin.task_story import Story
+from editor_actions.admin.tasks.forms import ContinueForm, StartForm, task_tools
+from editor_actions.admin.tasks.mail import announce_card, may_approve
+from editor_actions.admin.tasks.meter import Meter
+from editor_actions.admin.tasks.story import Story
+from editor_actions.batches.ids import parse_ids
 from editor_actions.catalogue import Catalogue
-from editor_actions.ids import parse_ids
 from editor_actions.models import Task
 
 TASKS_PER_PAGE = 50
@@ -208,10 +207,6 @@ def _progress(task: Task, runs: list[Run], story: Story) -> dict[str, Any]:
 
 def _keys(model: type[Model], text: str) -> list[Any]:
     return parse_ids([text], model, 1).keys
-
-
-def install(site: AdminSite) -> None:
-    register_missing(site, {Task: TaskAdmin})
 
 
 suspended.connect(announce_card)

@@ -17,9 +17,9 @@ from agent_runtime.runs.scheduling import execute_here, outside_transaction
 from agent_runtime.runs.states import WORKING, Status, Termination
 from agent_runtime.users import User, display_name
 from approvals.mail import announce
+from editor_actions.batches.plans import Plan, plan_batch
+from editor_actions.batches.skips import first_of_each_kind
 from editor_actions.models import Batch
-from editor_actions.plans import Plan, plan_batch
-from editor_actions.skips import first_of_each_kind
 
 # Another editor may start some of the same records between our plan and our insert.
 PLAN_ATTEMPTS = 3

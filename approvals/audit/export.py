@@ -13,7 +13,7 @@ from django.utils.translation import gettext
 
 from agent_runtime.records.access import Access
 from agent_runtime.tools.gate import Policy
-from approvals.history import (
+from approvals.audit.history import (
     LONG_COLUMNS,
     FieldHistory,
     action_label,

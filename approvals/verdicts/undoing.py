@@ -14,11 +14,11 @@ from agent_runtime.records.rights import change_refusal, unseen_record
 from agent_runtime.records.writing import locked, log, write
 from agent_runtime.runs import transitions
 from agent_runtime.users import User
-from approvals.audit import record_verdict
-from approvals.cases import access_of, all_or_nothing
 from approvals.models import Verdict
-from approvals.refusals import Refused, Why, unseen_proposal
 from approvals.rights import is_approver
+from approvals.verdicts.cases import access_of, all_or_nothing
+from approvals.verdicts.recording import record_verdict
+from approvals.verdicts.refusals import Refused, Why, unseen_proposal
 from approvals.visibility import visible_runs
 
 

@@ -10,10 +10,10 @@ from agent_runtime.runs import transitions
 from agent_runtime.runs.states import Ended, Termination
 from agent_runtime.tools.executor import refuse_calls
 from agent_runtime.users import User
-from approvals.audit import record_verdict
-from approvals.cases import Case, access_of, decide
 from approvals.models import Verdict
-from approvals.refusals import Refused, Why, unseen_proposal
+from approvals.verdicts.cases import Case, access_of, decide
+from approvals.verdicts.recording import record_verdict
+from approvals.verdicts.refusals import Refused, Why, unseen_proposal
 
 MAX_COMMENT_LENGTH = 2000
 

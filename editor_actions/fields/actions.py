@@ -16,8 +16,8 @@ from agent_runtime.records.changes import concrete_field
 from agent_runtime.records.sources import is_secret
 from agent_runtime.tools.contract import Context, Declined, Write, WriteTool, language_name
 from agent_runtime.tools.groups import Group
-from editor_actions.arguments import arguments_for, is_free_text, python_type
 from editor_actions.declarations import DEFAULT_ICON, EditorAction
+from editor_actions.fields.arguments import arguments_for, is_free_text, python_type
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise

@@ -10,9 +10,9 @@ from agent_runtime.runs.states import Status
 from agent_runtime.runs.sweep import sweep_overdue
 from agent_runtime.tools.gate import Gate, Policy
 from agent_runtime.users import User
-from approvals.cases import access_of
 from approvals.models import Proposal
 from approvals.rights import decision_refusal, is_approver
+from approvals.verdicts.cases import access_of
 from approvals.visibility import NamedRecords, R, visible_runs
 
 PROPOSALS_PER_QUERY = 500

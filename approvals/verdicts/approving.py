@@ -21,11 +21,11 @@ from agent_runtime.tools.contract import Invalid
 from agent_runtime.tools.executor import answer_calls, write_changes
 from agent_runtime.tools.preview import Preview, preview
 from agent_runtime.users import User, display_name
-from approvals.audit import record_verdict
-from approvals.cases import Case, decide
 from approvals.models import Verdict
-from approvals.refusals import Refused, Why
 from approvals.rights import approval_refusal
+from approvals.verdicts.cases import Case, decide
+from approvals.verdicts.recording import record_verdict
+from approvals.verdicts.refusals import Refused, Why
 
 
 def approve(

@@ -3,7 +3,7 @@
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from django.core.validators import MaxLengthValidator
 from django.db import models
@@ -63,7 +63,8 @@ def arguments_for(
     from pydantic import ConfigDict, create_model
     from pydantic.json_schema import SkipJsonSchema
 
-    definitions: dict[str, Any] = dict.fromkeys(ignored, (Annotated[Any, SkipJsonSchema()], None))
+    unlisted: Any = SkipJsonSchema
+    definitions: dict[str, Any] = dict.fromkeys(ignored, (unlisted[Any], None))
     # The result is shared between users, so it cannot be in the language of one.
     with translation.override(None):
         for name in names:

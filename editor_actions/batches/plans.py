@@ -26,12 +26,12 @@ from agent_runtime.runs.states import Role
 from agent_runtime.runs.sweep import sweep_overdue
 from agent_runtime.tools.contract import Declined
 from agent_runtime.users import User
+from editor_actions.batches.choices import bind_choices
+from editor_actions.batches.estimates import Estimate, estimate
+from editor_actions.batches.ids import parse_ids
+from editor_actions.batches.selections import Portion
+from editor_actions.batches.skips import Skip, Skipped
 from editor_actions.catalogue import Catalogue, Offer
-from editor_actions.choices import bind_choices
-from editor_actions.estimates import Estimate, estimate
-from editor_actions.ids import parse_ids
-from editor_actions.selections import Portion
-from editor_actions.skips import Skip, Skipped
 
 REQUEST_CAP = 20
 QUEUE_CAP = 10_000

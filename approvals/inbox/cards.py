@@ -22,10 +22,10 @@ from agent_runtime.records.sources import Source
 from agent_runtime.runs.active import run_refusal
 from agent_runtime.runs.states import Role, Status, Written
 from agent_runtime.tools.gate import Gate, Policy
-from approvals.desk import Desk
-from approvals.drafts import Draft
-from approvals.entries import Entry, Value, is_free_text, plain_value
-from approvals.flags import unsupported_facts
+from approvals.inbox.desk import Desk
+from approvals.inbox.drafts import Draft
+from approvals.inbox.entries import Entry, Value, is_free_text, plain_value
+from approvals.inbox.flags import unsupported_facts
 from approvals.models import Proposal, Verdict
 from approvals.rights import approval_refusal, decision_refusal, is_approver, removed_code_refusal
 

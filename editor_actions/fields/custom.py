@@ -10,7 +10,7 @@ from agent_runtime.models import ToolSetting
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.sites import subject_admins
 from agent_runtime.tools.contract import Tool
-from editor_actions.field_actions import FieldAction
+from editor_actions.fields.actions import FieldAction
 from editor_actions.models import CustomAction
 
 logger = logging.getLogger("editor_actions")

@@ -7,7 +7,7 @@ from django.db.models import Model
 from django.utils import timezone
 
 from agent_runtime.users import User
-from editor_actions.ids import ParsedIds, parse_ids
+from editor_actions.batches.ids import ParsedIds, parse_ids
 from editor_actions.models import Selection
 
 SELECTION_LIMIT = 50_000

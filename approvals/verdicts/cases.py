@@ -20,8 +20,8 @@ from agent_runtime.tools.contract import Declined
 from agent_runtime.tools.gate import Gate, Policy
 from agent_runtime.users import User
 from approvals.models import Verdict
-from approvals.refusals import Refused, Why, unseen_proposal
 from approvals.rights import decision_refusal, is_approver, removed_code_refusal
+from approvals.verdicts.refusals import Refused, Why, unseen_proposal
 from approvals.visibility import visible_runs
 
 logger = logging.getLogger("approvals")

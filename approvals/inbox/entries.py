@@ -12,8 +12,8 @@ from django.utils.translation import gettext
 
 from agent_runtime.records.changes import Change
 from agent_runtime.runs.replies import MAX_PLAN_LENGTH
-from approvals.diff import Segment, diff
-from approvals.drafts import text_mark
+from approvals.inbox.diff import Segment, diff
+from approvals.inbox.drafts import text_mark
 
 
 class Value(NamedTuple):
