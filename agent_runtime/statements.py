@@ -4,16 +4,20 @@ Building a query costs the ORM five to ten times what running it costs, and each
 the same twenty. Only those go through here. Values still pass through their model's fields.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Expression, Field, Model, QuerySet
+from django.db.models import Expression, Field, Manager, Model, QuerySet
 from django.db.models.query import ModelIterable
 
+M = TypeVar("M", bound=Model)
 Row = TypeVar("Row")
+Names = tuple[str, ...]
+
+OPERATORS = {"": "=", "gt": ">", "lte": "<="}
 
 
 class Slot(Expression):
@@ -104,16 +108,40 @@ def update(
     *,
     add: Mapping[str, Any] = {},
 ) -> int:
-    """Set `values` and add `add` in the rows that equal `where`. Returns how many matched."""
+    """Set `values` and add `add` in the rows that match `where`. Returns how many did.
+
+    A name in `where` may end in `__gt` or `__lte`.
+    """
     connection = connections[DEFAULT_DB_ALIAS]
-    sql, fields = _update_sql(model, tuple(values), tuple(add), tuple(where))
-    given = (*values.values(), *add.values(), *where.values())
+    compared = {name: value for name, value in where.items() if value is not None}
+    nulls = tuple(name for name in where if name not in compared)
+    sql, fields = _update_sql(model, tuple(values), tuple(add), tuple(compared), nulls)
+    given = (*values.values(), *add.values(), *compared.values())
     parameters = [
-        f.get_db_prep_save(value, connection) for f, value in zip(fields, given, strict=True)
+        field.get_db_prep_save(value, connection)
+        for field, value in zip(fields, given, strict=True)
     ]
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
         return int(cursor.rowcount)
+
+
+def fetch(model: type[M], key: Any, *, lock: bool = False) -> M | None:
+    """One record of any model, past the filters of its default manager."""
+    if type(model._base_manager) is Manager:
+        return next(iter(_by_key(model, lock)(key)), None)
+    # A host's own manager may build a different query each time.
+    return next(iter(_with_key(model, key, lock)), None)
+
+
+@cache
+def _by_key(model: type[M], lock: bool) -> Select[M]:
+    return Select(model, lambda key: _with_key(model, key, lock), model._meta.pk.name)
+
+
+def _with_key(model: type[M], key: Any, lock: bool) -> QuerySet[M]:
+    records = model._base_manager.using(DEFAULT_DB_ALIAS).filter(pk=key).order_by()
+    return records.select_for_update() if lock else records
 
 
 @cache
@@ -129,19 +157,24 @@ def _insert_sql(model: type[Model]) -> tuple[str, list[Any]]:
 
 @cache
 def _update_sql(
-    model: type[Model], values: tuple[str, ...], add: tuple[str, ...], where: tuple[str, ...]
+    model: type[Model], values: Names, add: Names, where: Names, nulls: Names
 ) -> tuple[str, list[Any]]:
-    def each(template: str, names: Iterable[str]) -> list[str]:
-        return [template.format(_quote(_field(model, name).column)) for name in names]
+    def column(name: str) -> str:
+        return _quote(_field(model, name).column)
 
-    assignments = ", ".join(each("{} = %s", values) + each("{0} = {0} + %s", add))
-    conditions = " AND ".join(each("{} = %s", where))
-    sql = f"UPDATE {_quote(model._meta.db_table)} SET {assignments} WHERE {conditions}"
+    assignments = [f"{column(name)} = %s" for name in values]
+    assignments += [f"{column(name)} = {column(name)} + %s" for name in add]
+    conditions = [f"{column(name)} {OPERATORS[name.partition('__')[2]]} %s" for name in where]
+    conditions += [f"{column(name)} IS NULL" for name in nulls]
+    sql = (
+        f"UPDATE {_quote(model._meta.db_table)} SET {', '.join(assignments)} "
+        f"WHERE {' AND '.join(conditions)}"
+    )
     return sql, [_field(model, name) for name in (*values, *add, *where)]
 
 
 def _field(model: type[Model], name: str) -> Any:
-    return model._meta.get_field(name)
+    return model._meta.get_field(name.partition("__")[0])
 
 
 def _quote(name: Any) -> str:

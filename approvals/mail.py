@@ -29,9 +29,9 @@ def announce(runs: QuerySet[Run], *, origin: str = "", filters: Mapping[str, str
 
     A failure is only logged: the cards are in the inbox either way.
     """
-    waiting = runs.filter(status=Status.WAITING).defer("transcript")
     policy = Policy()
     for user in _approvers():
+        waiting = runs.filter(status=Status.WAITING).defer("transcript")
         try:
             _send(user, waiting, policy, origin, filters)
         except Exception:
@@ -43,8 +43,8 @@ def _approvers() -> Iterator[User]:
     address = model.get_email_field_name()
     if not any(field.name == address for field in model._meta.fields):
         return
-    reachable = model._default_manager.filter(**{f"{address}__gt": ""})
-    if not reachable.exists():
+    # Spares a site whose users have no addresses the query for permissions.
+    if not model._default_manager.filter(**{f"{address}__gt": ""}).exists():
         return
     seen = set(MailOptOut.objects.values_list("user", flat=True))
     for backend in get_backends():

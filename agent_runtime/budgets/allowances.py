@@ -13,6 +13,7 @@ from django.utils.translation import gettext
 
 from agent_runtime.models import Budget, Meter, Run
 from agent_runtime.runs.states import Status
+from agent_runtime.statements import Select
 
 UNITS = ("requests", "tokens", "cost")
 PERIODS = ("daily", "monthly")
@@ -34,6 +35,15 @@ class Held(NamedTuple):
     requests: int
     tokens: int
     cost: Decimal | None
+
+
+class Metered(NamedTuple):
+    user_id: Any
+    configuration_id: int
+    day: date
+    requests: int
+    tokens: int
+    cost: Decimal
 
 
 @dataclass(slots=True, kw_only=True)
@@ -68,13 +78,35 @@ def today() -> date:
     return timezone.localdate(timezone=timezone.get_default_timezone())
 
 
-def open_reservations() -> list[Held]:
-    rows = (
+_open_reservations = Select(
+    Run,
+    lambda: (
         Run.objects.filter(status=Status.RUNNING, reserved_tokens__gt=0)
         .values_list("requester_id", "configuration_id", "provider", "root_id")
         .annotate(Count("pk"), Sum("reserved_tokens"), Sum("reserved_cost"))
-    )
-    return [Held(*row) for row in rows]
+    ),
+)
+_budgets = Select(
+    Budget,
+    lambda user, configuration: Budget.objects.filter(
+        Q(user=user) | Q(configuration=configuration) | Q(user=None, configuration=None)
+    ),
+    "user",
+    "configuration",
+)
+_meters = Select(
+    Meter,
+    lambda user, configuration, since: Meter.objects.filter(
+        Q(user=user) | Q(configuration=configuration), day__gte=since
+    ).values_list(*Metered._fields),
+    "user",
+    "configuration",
+    "day",
+)
+
+
+def open_reservations() -> list[Held]:
+    return [Held(*row) for row in _open_reservations()]
 
 
 def allowances(user_id: Any, configuration_id: int, held: Iterable[Held] = ()) -> list[Allowance]:
@@ -83,12 +115,9 @@ def allowances(user_id: Any, configuration_id: int, held: Iterable[Held] = ()) -
     if not found:
         return found
     day = today()
-    concerned = Q(user=user_id)
-    if not all(allowance.is_personal for allowance in found):
-        concerned |= Q(configuration=configuration_id)
-    meters = Meter.objects.filter(concerned, day__gte=day.replace(day=1)).values_list(
-        "user_id", "configuration_id", "day", *UNITS, named=True
-    )
+    # Other users' rows matter only to a configuration's budget.
+    shared = None if all(allowance.is_personal for allowance in found) else configuration_id
+    meters = [Metered(*row) for row in _meters(user_id, shared, day.replace(day=1))]
     for allowance in found:
         # In both kinds of row, the user comes first and the configuration second.
         column, holder = (0, user_id) if allowance.is_personal else (1, configuration_id)
@@ -109,9 +138,7 @@ def _total(unit: str, rows: Iterable[Any]) -> Decimal | int:
 
 
 def _limits(user_id: Any, configuration_id: int) -> Iterator[Allowance]:
-    budgets = Budget.objects.filter(
-        Q(user=user_id) | Q(configuration=configuration_id) | Q(user=None, configuration=None)
-    )
+    budgets = _budgets(user_id, configuration_id)
     personal = sorted(
         (budget for budget in budgets if budget.configuration_id is None),
         key=lambda budget: budget.user_id is None,

@@ -7,12 +7,12 @@ from decimal import Decimal
 from typing import Self
 
 from django.db import transaction
-from django.db.models import F
 
 from agent_runtime.budgets.allowances import today
 from agent_runtime.budgets.prices import Prices
 from agent_runtime.models import Event, Meter, Root, Run
 from agent_runtime.providers.messages import Usage
+from agent_runtime.statements import update
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -54,9 +54,7 @@ def settling(run: Run, charge: Charge) -> Iterator[None]:
         if charge.requests:
             _add_to_meter(run, tokens, charge.cost)
         if run.root_id:
-            Root.objects.filter(pk=run.root_id).update(
-                tokens=F("tokens") + tokens, seconds=F("seconds") + charge.seconds
-            )
+            update(Root, {"id": run.root_id}, add={"tokens": tokens, "seconds": charge.seconds})
 
 
 def _add_to_run(run: Run, charge: Charge) -> None:
@@ -81,14 +79,11 @@ def _add_to_run(run: Run, charge: Charge) -> None:
 
 def _add_to_meter(run: Run, tokens: int, cost: Decimal | None) -> None:
     key = {"day": today(), "user_id": run.requester_id, "configuration_id": run.configuration_id}
-    amounts = {"requests": F("requests") + 1, "tokens": F("tokens") + tokens}
-    if cost is None:
-        amounts["unpriced_requests"] = F("unpriced_requests") + 1
-    else:
-        amounts["cost"] = F("cost") + cost
+    amounts: dict[str, int | Decimal] = {"requests": 1, "tokens": tokens}
+    amounts |= {"unpriced_requests": 1} if cost is None else {"cost": cost}
     if None in key.values():
         # A deleted user's rows are no longer unique, and each would be charged.
-        Meter.objects.filter(pk=Meter.objects.create(**key).pk).update(**amounts)
+        Meter.objects.create(**key, **amounts)
         return
-    while not Meter.objects.filter(**key).update(**amounts):
+    while not update(Meter, key, add=amounts):
         Meter.objects.bulk_create([Meter(**key)], ignore_conflicts=True)

@@ -13,6 +13,7 @@ from agent_runtime.budgets.room import OverRootLimit, Room
 from agent_runtime.models import Configuration, ReservationLock, Root, Run
 from agent_runtime.providers.messages import Request
 from agent_runtime.runs import transitions
+from agent_runtime.statements import update
 
 
 class Reservations:
@@ -55,6 +56,6 @@ class Reservations:
 @contextmanager
 def reservations(run: Run, configuration: Configuration) -> Iterator[Reservations]:
     with transaction.atomic():
-        while not ReservationLock.objects.filter(pk=1).update(id=1):
+        while not update(ReservationLock, {"id": 1}, {"id": 1}):
             ReservationLock.objects.bulk_create([ReservationLock(pk=1)], ignore_conflicts=True)
         yield Reservations(run, configuration)

@@ -13,6 +13,7 @@ from django.db.models import Model
 from django.utils.translation import gettext
 
 from agent_runtime.records.changes import Change, stored_value
+from agent_runtime.statements import fetch
 from agent_runtime.users import User
 
 M = TypeVar("M", bound=Model)
@@ -26,8 +27,7 @@ def shares_our_database(model: type[Model]) -> bool:
 def locked(model: type[M], key: Any) -> M | None:
     """The record as it is now, which nobody can change until the transaction ends."""
     # Not the admin's queryset: its joins and annotations cannot always be locked.
-    found = model._base_manager.select_for_update().filter(pk=key).order_by()
-    return next(iter(found), None)
+    return fetch(model, key, lock=True)
 
 
 def validation_errors(record: Model, changes: list[Change]) -> list[str]:
@@ -67,7 +67,8 @@ def write(record: Model, changes: list[Change], user: User, comment: str) -> lis
             for field in model._meta.concrete_fields
             if field.name not in named and field.editable and not field.primary_key
         ]
-    stored = model._base_manager.using(DEFAULT_DB_ALIAS).get(pk=record.pk)
+    if (stored := fetch(model, record.pk)) is None:
+        raise ValueError(f"{model._meta.label}.save() stored nothing.")
     labels = ", ".join(str(change.model_field.verbose_name) for change in changes)
     log(
         user, stored, ADDITION if is_new else CHANGE, comment if is_new else f"{comment} ({labels})"

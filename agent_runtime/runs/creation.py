@@ -13,6 +13,7 @@ from agent_runtime.models import Configuration, Run
 from agent_runtime.records.access import Access
 from agent_runtime.runs.states import Status
 from agent_runtime.runs.transitions import lease_end
+from agent_runtime.statements import insert
 from agent_runtime.users import display_name
 
 COPIES_PER_QUERY = 300
@@ -44,7 +45,7 @@ def store(runs: Sequence[Run], status: Status) -> None:
     for run in runs:
         run.status = status
         run.deadline = None if run.background else lease_end()
-    Run.objects.bulk_create(runs)
+    insert(runs)
     for run in runs:
         run.as_stored = dict(vars(run))
 

@@ -5,6 +5,8 @@ Sending a whole batch at once would take seconds, and would put every later run 
 
 import logging
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Case, Func, Subquery, When
@@ -14,6 +16,7 @@ from agent_runtime.models import Run
 from agent_runtime.providers.aliases import get_alias
 from agent_runtime.runs.states import WORKING, Status
 from agent_runtime.runs.transitions import message_lost_at
+from agent_runtime.statements import Select, update
 
 logger = logging.getLogger("agent_runtime")
 
@@ -26,6 +29,16 @@ def dispatch(provider: str) -> None:
         return
     # A run whose provider is gone must still reach a worker, which ends it with that reason.
     concurrency = get_alias(provider).concurrency if provider in settings.PROVIDERS else 100
+    next_up = _next_up(provider, concurrency)()
+    fitting = [pk for ahead, (pk, taken) in enumerate(next_up) if taken + ahead < concurrency]
+    # Row by row: only the winner sends, and no lock is held that a cancel could deadlock with.
+    unsent, sent = {"status": Status.QUEUED, "deadline": None}, {"deadline": message_lost_at()}
+    publish([pk for pk in fitting if update(Run, {"id": pk, **unsent}, sent)])
+
+
+@cache
+def _next_up(provider: str, concurrency: int) -> Select[Any]:
+    """The first unsent runs, each with the number of runs that are out."""
     # As a filter, the provider would lead the planner to an index that holds the whole batch.
     sent = Run.objects.filter(status__in=WORKING, deadline__isnull=False).values(
         count=Func(Case(When(provider=provider, then="pk")), function="COUNT")
@@ -38,9 +51,7 @@ def dispatch(provider: str) -> None:
         .order_by("position")
         .values_list("pk", "sent")[:concurrency]
     )
-    fitting = [pk for ahead, (pk, taken) in enumerate(next_up) if taken + ahead < concurrency]
-    # Row by row: only the winner sends, and no lock is held that a cancel could deadlock with.
-    publish([pk for pk in fitting if unsent.filter(pk=pk).update(deadline=message_lost_at())])
+    return Select(Run, lambda: next_up)
 
 
 def dispatch_on_commit(provider: str) -> None:

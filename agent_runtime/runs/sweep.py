@@ -1,6 +1,8 @@
 """Gives every overdue run its next state. It is safe to call at any time, from any process."""
 
-from django.db.models import Q
+from typing import Any
+
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from agent_runtime import signals
@@ -10,6 +12,14 @@ from agent_runtime.runs import transitions
 from agent_runtime.runs.dispatch import dispatch_on_commit
 from agent_runtime.runs.recovery import interruption, recover_abandoned
 from agent_runtime.runs.states import LIVE, Status, Termination
+from agent_runtime.statements import Select
+
+
+def _overdue(now: Any) -> QuerySet[Run]:
+    return Run.objects.filter(status__in=LIVE, deadline__lt=now)
+
+
+_first_overdue = Select(Run, lambda now: _overdue(now).values_list("pk")[:1], "deadline")
 
 
 def sweep() -> int:
@@ -22,9 +32,10 @@ def sweep() -> int:
 
 def sweep_overdue() -> int:
     """One indexed query when nothing is overdue, so pages can afford it too."""
-    overdue = Run.objects.filter(status__in=LIVE, deadline__lt=timezone.now())
-    if not overdue.exists():
+    now = timezone.now()
+    if not _first_overdue(now):
         return 0
+    overdue = _overdue(now)
     recovered = recover_abandoned()
     count = len(recovered)
     count += transitions.finish_all(overdue.filter(status=Status.WAITING), Termination.EXPIRED)

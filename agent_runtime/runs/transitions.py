@@ -16,14 +16,16 @@ from functools import partial, reduce
 from operator import or_
 from typing import Any
 
+from django.contrib.auth import get_user_model
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import BigIntegerField, F, Q, QuerySet
 from django.utils import timezone
 
 from agent_runtime import signals
 from agent_runtime.conf import settings
 from agent_runtime.models import Event, Run
 from agent_runtime.runs.states import LIVE, Ended, Status, Termination, Written
+from agent_runtime.statements import fetch, insert, update
 from agent_runtime.users import User
 
 # Seconds by which a delayed message may arrive early.
@@ -43,13 +45,14 @@ def lease_end() -> datetime:
 
 def claim(run_id: int) -> Run | None:
     """Take a queued run. A second delivery gets None, also while the run is backing off."""
-    is_due = Q(deadline=None) | Q(deadline__lte=message_lost_at(CLOCK_SKEW))
-    return _claim(run_id, is_due & Q(status=Status.QUEUED))
+    due = message_lost_at(CLOCK_SKEW)
+    claim_queued = partial(_claim, run_id, status=Status.QUEUED)
+    return claim_queued(deadline__lte=due) or claim_queued(deadline=None)
 
 
 def claim_card(run_id: int, digest: str) -> Run | None:
     """Take a waiting run for a verdict. Rolling the transaction back returns the card."""
-    return _claim(run_id, Q(status=Status.WAITING, digest=digest, deadline__gt=timezone.now()))
+    return _claim(run_id, status=Status.WAITING, digest=digest, deadline__gt=timezone.now())
 
 
 def renew(runs: Iterable[Run]) -> None:
@@ -109,7 +112,7 @@ def cancel(run_id: int, actor: User, reason: Termination = Termination.CANCELLED
             if stopped:
                 stub = Run(pk=run_id)
                 stub.log(Event.Kind.STOPPED, actor, reason=reason)
-                Event.objects.bulk_create(stub.unsaved_events)
+                insert(stub.unsaved_events)
                 return True
         # It may have stopped running between the two updates.
         if not run.filter(status__in=LIVE).exists():
@@ -129,14 +132,20 @@ def claim_undo(run_id: int) -> Run | None:
     return run.get() if standing.update(written=Written.UNDONE) else None
 
 
-def _claim(run_id: int, expected: Q) -> Run | None:
-    run, lease = Run.objects.filter(pk=run_id), lease_end()
+def _claim(run_id: int, **expected: Any) -> Run | None:
+    if not 0 < int(run_id) <= BigIntegerField.MAX_BIGINT:
+        return None
+    claimed = {"status": Status.RUNNING, "deadline": lease_end()}
     # Writing first takes SQLite's lock at once. A transaction that reads first cannot wait for it.
-    claimed = run.filter(expected).update(
-        status=Status.RUNNING, version=F("version") + 1, deadline=lease
-    )
+    if not update(Run, {"id": run_id, **expected}, claimed, add={"version": 1}):
+        return None
+    run = fetch(Run, run_id)
     # By its lease, or a process that stalled just now would read its successor's claim.
-    return run.filter(deadline=lease).select_related("requester").first() if claimed else None
+    if run is None or run.deadline != claimed["deadline"]:
+        return None
+    if run.requester_id is not None:
+        run.requester = fetch(get_user_model(), run.requester_id)
+    return run
 
 
 def _ending(reason: Termination, explanation: str) -> dict[str, Any]:
@@ -159,15 +168,17 @@ def _move(run: Run, status: Status, event: Event.Kind | None = None, **values: A
         for name, value in (state | values).items()
         if name not in run.as_stored or run.as_stored[name] != value
     }
-    ours = Run.objects.filter(pk=run.pk, version=run.version, status=run.status)
+    ours = {"id": run.pk, "version": run.version, "status": run.status}
     with transaction.atomic(savepoint=False):
-        moved = (ours.filter(cancel_requested=False) if status in LIVE else ours).update(**changed)
+        moved = update(
+            Run, {**ours, "cancel_requested": False} if status in LIVE else ours, changed
+        )
         if moved and event:
             run.log(event)
-        if moved and run.unsaved_events:
-            Event.objects.bulk_create(run.unsaved_events)
+        if moved:
+            insert(run.unsaved_events)
     if not moved:
-        raise Ended(Termination.CANCELLED) if ours.exists() else Lost()
+        raise Ended(Termination.CANCELLED) if Run.objects.filter(**ours).exists() else Lost()
     vars(run).update(values)
     run.as_stored.update(changed)
     run.unsaved_events.clear()

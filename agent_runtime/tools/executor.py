@@ -14,10 +14,20 @@ from agent_runtime.records.changes import Change
 from agent_runtime.records.writing import write
 from agent_runtime.runs.active import ActiveRun
 from agent_runtime.runs.states import Status
+from agent_runtime.statements import Select
 from agent_runtime.tools.contract import Declined, Invalid, ReadTool
 from agent_runtime.tools.preview import Preview
 
 MAX_RESULT_LENGTH = 20_000
+
+_running = Select(
+    Run,
+    lambda key, digest: Run.objects.filter(
+        pk=key, digest=digest, status=Status.RUNNING
+    ).values_list("pk"),
+    "id",
+    "digest",
+)
 
 
 class Unclaimed(Exception):
@@ -62,8 +72,7 @@ def refuse_calls(run: Run, text: str) -> None:
 
 def _is_claimed(run: Run) -> bool:
     # Only `claim_card` leaves a running run with a digest, and only inside its transaction.
-    claimed = Run.objects.filter(pk=run.pk, status=Status.RUNNING, version=run.version)
-    return bool(run.digest) and connection.in_atomic_block and claimed.exclude(digest="").exists()
+    return bool(run.digest and connection.in_atomic_block and _running(run.pk, run.digest))
 
 
 def _read(active: ActiveRun, call: ToolCall, tool: ReadTool, arguments: Any) -> Message:

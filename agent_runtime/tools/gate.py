@@ -4,15 +4,27 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
-from django.db.models import F
+from django.db import DEFAULT_DB_ALIAS
 from django.utils.translation import gettext
 
 from agent_runtime.conf import settings
-from agent_runtime.models import Configuration, ToolSetting
+from agent_runtime.models import Configuration, LanguageModel, ToolSetting
 from agent_runtime.models.configurations import DEFAULT_CONFIGURATION
 from agent_runtime.records.access import Access
+from agent_runtime.statements import Select
 from agent_runtime.tools.contract import Effect, Tool
 from agent_runtime.tools.registry import STORED_PREFIX, registry
+
+_OWN_COLUMNS = [field.attname for field in Configuration._meta.concrete_fields]
+_MODEL_COLUMNS = [field.attname for field in LanguageModel._meta.concrete_fields]
+# With its language model, and once for each permitted user group, so that it is one query.
+_configurations = Select(
+    Configuration,
+    lambda: Configuration.objects.values_list(
+        *_OWN_COLUMNS, *(f"model__{name}" for name in _MODEL_COLUMNS), "user_groups"
+    ),
+)
+_tool_settings = Select(ToolSetting, ToolSetting.objects.all)
 
 
 class Policy:
@@ -23,7 +35,7 @@ class Policy:
 
     @cached_property
     def _settings(self) -> dict[tuple[str, str], ToolSetting]:
-        return {(row.kind, row.name): row for row in ToolSetting.objects.all()}
+        return {(row.kind, row.name): row for row in _tool_settings()}
 
     @cached_property
     def _stored_tools(self) -> Mapping[str, Tool]:
@@ -32,11 +44,14 @@ class Policy:
     @cached_property
     def configurations(self) -> dict[int | None, Configuration]:
         found: dict[int | None, Configuration] = {}
-        # One row per permitted group, which saves a query.
-        for row in Configuration.objects.select_related("model").annotate(group=F("user_groups")):
+        for *values, group in _configurations():
+            own, model = values[: len(_OWN_COLUMNS)], values[len(_OWN_COLUMNS) :]
+            row = Configuration.from_db(DEFAULT_DB_ALIAS, _OWN_COLUMNS, own)
+            if row.model_id is not None:
+                row.model = LanguageModel.from_db(DEFAULT_DB_ALIAS, _MODEL_COLUMNS, model)
             found.setdefault(row.pk, row)
-            if row.group is not None:
-                self._user_groups.setdefault(row.pk, set()).add(row.group)
+            if group is not None:
+                self._user_groups.setdefault(row.pk, set()).add(group)
         return found
 
     @cached_property

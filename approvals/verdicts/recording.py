@@ -6,6 +6,7 @@ from django.db import transaction
 
 from agent_runtime.models import Event, Run
 from agent_runtime.records.changes import Change
+from agent_runtime.statements import insert
 from agent_runtime.users import User, display_name
 from approvals import signals
 from approvals.models import Verdict
@@ -22,7 +23,7 @@ def record_verdict(
 ) -> Verdict:
     """Store the verdict and note its event on the run."""
     is_approval = kind in (Verdict.Kind.APPROVED, Verdict.Kind.EDITED)
-    verdict = Verdict.objects.create(
+    verdict = Verdict(
         run=run,
         kind=kind,
         approver_id=user.pk,
@@ -32,6 +33,7 @@ def record_verdict(
         stored=[change.as_json() for change in stored],
         **fields,
     )
+    insert([verdict])
     run.log(Event.Kind.VERDICT, user, verdict=kind)
     named = {"sender": Verdict, "run": run, "verdict": verdict}
     transaction.on_commit(partial(signals.decided.send_robust, **named))

@@ -15,6 +15,7 @@ from agent_runtime.runs.creation import store, store_copies
 from agent_runtime.runs.dispatch import dispatch_on_commit
 from agent_runtime.runs.scheduling import execute_here, outside_transaction
 from agent_runtime.runs.states import WORKING, Status, Termination
+from agent_runtime.statements import Select, insert
 from agent_runtime.users import User, display_name
 from approvals.mail import announce
 from editor_actions.batches.plans import Plan, plan_batch
@@ -23,6 +24,12 @@ from editor_actions.models import Batch
 
 # Another editor may start some of the same records between our plan and our insert.
 PLAN_ATTEMPTS = 3
+
+_first_working = Select(
+    Run,
+    lambda batch: Run.objects.filter(batch_id=batch, status__in=WORKING).values_list("pk")[:1],
+    "batch_id",
+)
 
 
 def start_batch(
@@ -76,7 +83,7 @@ def cancel_batch(user: User, batch: Batch) -> int:
 
 
 def announce_when_done(*, batch_id: UUID, **kwargs: Any) -> None:
-    if Run.objects.filter(batch_id=batch_id, status__in=WORKING).exists():
+    if _first_working(batch_id):
         return
     # Several workers may finish last together.
     if Batch.objects.filter(pk=batch_id, is_announced=False).update(is_announced=True):
@@ -84,13 +91,15 @@ def announce_when_done(*, batch_id: UUID, **kwargs: Any) -> None:
 
 
 def _announce(batch: Batch) -> None:
-    announce(batch.all_runs, origin=batch.origin, filters={"batch": str(batch.pk)})
+    announce(
+        Run.objects.filter(batch_id=batch.pk), origin=batch.origin, filters={"batch": str(batch.pk)}
+    )
 
 
 @transaction.atomic
 def _store(plan: Plan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch:
     access, rest = plan.catalogue.access, plan.rest
-    batch = Batch.objects.create(
+    batch = Batch(
         id=batch_id,
         action=plan.offer.name,
         requester_id=access.user.pk,
@@ -109,6 +118,7 @@ def _store(plan: Plan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch
         origin=origin,
         is_announced=not (plan.is_queued and send_mail),
     )
+    insert([batch])
     if plan.is_queued:
         first, *others = plan.records
         run = plan.new_run(first)
