@@ -77,14 +77,21 @@ def one_block(ask, fake, keys, method, requests):
 
 
 def billed_tokens(bodies):
+    """Messages, tools and answers. A request's other parameters are not billed."""
     from agent_runtime.budgets.tokens import count_tokens
 
-    compact = {"ensure_ascii": False, "separators": (",", ":")}
-    answers = {False: json.dumps({"description": work.DESCRIPTION}), True: work.CLOSING_REPLY}
-    return sum(
-        count_tokens(json.dumps(body, **compact)) + count_tokens(answers[len(body["messages"]) > 2])
-        for body in bodies
-    )
+    total = 0
+    for body in bodies:
+        is_closing = len(body["messages"]) > 2
+        texts = [
+            work.CLOSING_REPLY if is_closing else json.dumps({"description": work.DESCRIPTION})
+        ]
+        texts += [json.dumps(tool["function"]) for tool in body.get("tools", ())]
+        for message in body["messages"]:
+            texts += [message.get("content") or ""]
+            texts += [call["function"]["arguments"] for call in message.get("tool_calls", ())]
+        total += sum(map(count_tokens, texts))
+    return total
 
 
 def measure():

@@ -3,7 +3,6 @@
 import contextlib
 import socket
 import ssl
-import threading
 import time
 import weakref
 from collections import deque
@@ -17,6 +16,7 @@ from django.views.decorators.debug import sensitive_variables
 
 from agent_runtime.providers.endpoint import Endpoint
 from agent_runtime.providers.errors import BrokenReply, ProviderError, Unreachable
+from agent_runtime.providers.watchdog import watchdog
 
 MAX_BODY_BYTES = 4_000_000
 CONNECT_SECONDS = 10
@@ -76,13 +76,10 @@ class Transport:
             connection = self._idle.pop()
         except IndexError:
             connection = Connection(self._tls, self._proxy)
-        deadline = time.monotonic() + seconds
-        # httpx times each read separately, so a server that drips bytes would never time out.
-        watchdog = threading.Timer(seconds, connection.cut)
-        watchdog.daemon = True
-        watchdog.start()
         try:
-            response = self._exchange(connection, content, seconds)
+            # httpx times each read separately, so a server that drips bytes would never time out.
+            with watchdog.watch(time.monotonic() + seconds, connection.cut):
+                response = self._exchange(connection, content, seconds)
             if connection.is_cut:
                 raise _too_slow(seconds)
             return response
@@ -90,12 +87,10 @@ class Transport:
             # Not chained: httpx quotes what the server sent, which may repeat the key.
             raise self._explain(error, seconds, late=connection.is_cut) from None
         finally:
-            watchdog.cancel()
-            # Past the deadline the watchdog may yet fire, and must not hit the next request.
-            if time.monotonic() < deadline:
-                self._idle.append(connection)
-            else:
+            if connection.is_cut:
                 connection.http.close()
+            else:
+                self._idle.append(connection)
 
     @sensitive_variables()
     def _exchange(self, connection: Connection, content: bytes, seconds: float) -> Response:

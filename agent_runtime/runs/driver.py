@@ -4,11 +4,13 @@ Provider calls overlap on threads. All database work stays on the calling thread
 needs one connection and works on a stock SQLite.
 """
 
+import os
 import random
 import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import cache
 
 from django.db import connection
 from django.utils.translation import gettext
@@ -30,12 +32,19 @@ from agent_runtime.runs.transitions import Lost
 POLL = 0.05
 WORKER_POLL = 1.0
 LONGEST_WAIT_FOR_ROOM = 300
+# Far above what the providers' concurrency limits let through.
+MOST_THREADS = 2000
 
 
 def drive(runs: Sequence[Run | ActiveRun], access: Access | None = None) -> None:
     """The runs must share a requester and a configuration. They are admitted in order."""
-    with ThreadPoolExecutor(len(runs), thread_name_prefix="agent-send") as threads:
-        _Driver(threads).drive(runs, access)
+    _Driver(_threads(os.getpid())).drive(runs, access)
+
+
+@cache
+def _threads(process_id: int) -> ThreadPoolExecutor:
+    """One pool for each process, since threads do not survive a fork. It grows on demand."""
+    return ThreadPoolExecutor(MOST_THREADS, thread_name_prefix="agent-send")
 
 
 class _Driver:
@@ -137,7 +146,8 @@ class _Driver:
     def _wait(self) -> set[Future[Answer]]:
         timeout = min(self.beat, POLL * random.uniform(0.5, 1.5)) if self.pending else self.beat
         if not self.in_flight:
-            time.sleep(timeout if self.pending else 0)
+            if self.pending:
+                time.sleep(timeout)
             return set()
         if connection.settings_dict["OPTIONS"].get("pool") and not connection.in_atomic_block:
             # Back to the pool, so that 100 requests in flight do not hold 100 connections.

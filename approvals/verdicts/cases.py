@@ -64,9 +64,10 @@ def decide(
         if run is None:
             raise _not_claimed(access, run_id)
         access = access.on(run.admin_site)
-        own = access if access.user.pk == run.requester_id else None
-        result = _judge(run, access, own, rule)
-    resume(run, own)
+        is_own = access.user.pk == run.requester_id
+        requester = access if is_own else Access(run.requester, run.admin_site)
+        result = _judge(run, access, requester, rule)
+    resume(run, requester)
     if isinstance(result, Refused):
         raise result
     return result
@@ -87,13 +88,13 @@ def all_or_nothing(run_id: int) -> Iterator[None]:
 
 
 def _judge(
-    run: Run, access: Access, own: Access | None, rule: Callable[[Case], Verdict | Refused]
+    run: Run, access: Access, requester: Access, rule: Callable[[Case], Verdict | Refused]
 ) -> Verdict | Refused:
     policy = Policy()
     try:
         if refusal := removed_code_refusal(run):
             raise Ended(Termination.NOT_AVAILABLE, refusal)
-        active = ActiveRun.load(run, policy, access=own, lock=True)
+        active = ActiveRun.load(run, policy, access=requester, lock=True)
     except Ended as ended:
         if not visible_runs(access, Run.objects.filter(pk=run.pk)).exists():
             raise unseen_proposal() from None

@@ -5,11 +5,12 @@ from decimal import Decimal
 from uuid import uuid4
 
 import pytest
-from django.db.models import Count, Sum
+from django.db.models import Count, Manager, Sum, Value
 from django.utils import timezone
 
 from agent_runtime.models import Run
-from agent_runtime.statements import Select, insert, update
+from agent_runtime.statements import Select, fetch, insert, update
+from tests.shop.models import Product
 
 pytestmark = pytest.mark.django_db
 
@@ -58,3 +59,25 @@ def test_select_of_aggregates():
     Run.objects.bulk_create([Run(**AWKWARD), Run(**AWKWARD)])
     totals = Run.objects.values_list("batch_id").annotate(Count("pk"), Sum("cost"))
     assert list(map(tuple, Select(Run, lambda: totals)())) == list(totals)
+
+
+def test_update_compares_and_tests_for_null():
+    now = timezone.now()
+    Run.objects.bulk_create([Run(deadline=now), Run(deadline=None)])
+    conditions = [{"deadline__gt": now}, {"deadline__lte": now}, {"deadline": None}]
+    assert [update(Run, where, {"note": "x"}) for where in conditions] == [0, 1, 1]
+
+
+def test_fetch_takes_a_key_as_text(product):
+    assert fetch(Product, str(product.pk), lock=True).title == product.title
+    assert fetch(Product, str(uuid4())) is None
+
+
+def test_fetch_asks_a_hosts_own_base_manager_each_time(product, monkeypatch):
+    class Own(Manager):
+        def get_queryset(self):
+            return Product.objects.annotate(asked=Value(next(numbers)))
+
+    numbers = iter([1, 2])
+    monkeypatch.setattr(Product._meta, "base_manager", Own())
+    assert [fetch(Product, product.pk).asked for _ in range(2)] == [1, 2]
