@@ -20,6 +20,7 @@ from agent_runtime.tools.gate import Policy
 from agent_runtime.users import User
 from approvals.inbox.waiting import decidable
 from approvals.models import APPROVE_PERMISSION, MailOptOut
+from approvals.rights import is_approver
 
 logger = logging.getLogger("approvals")
 
@@ -52,7 +53,7 @@ def _approvers() -> Iterator[User]:
             # Not every user model stores `is_active`. An inactive user can decide no card anyway.
             permitted = backend.with_perm(APPROVE_PERMISSION, is_active=None)
             for user in permitted.filter(**{f"{address}__gt": ""}):
-                if user.pk not in seen:
+                if user.pk not in seen and is_approver(user):
                     seen.add(user.pk)
                     yield user
 

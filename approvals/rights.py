@@ -8,6 +8,7 @@ from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.access import Access
 from agent_runtime.records.rights import field_refusal
 from agent_runtime.runs.active import run_refusal
+from agent_runtime.runs.states import Written
 from agent_runtime.tools.gate import Gate, Policy
 from agent_runtime.users import User
 from approvals.models import APPROVE_PERMISSION
@@ -17,10 +18,12 @@ def is_approver(user: User) -> bool:
     return bool(user.has_perm(APPROVE_PERMISSION))
 
 
+def may_undo(access: Access, run: Run) -> bool:
+    return run.written in (Written.APPLIED, Written.EDITED) and is_approver(access.user)
+
+
 def decision_refusal(gate: Gate, run: Run, subject: Model) -> str:
-    """Why the gate's user may give no verdict at all on a run whose subject they see, or ""."""
-    if not is_approver(gate.access.user):
-        return gettext("No permission to decide proposals.")
+    """Why an approver may give no verdict at all on a run whose subject they see, or ""."""
     own = (run.subject_type, run.subject_id)
     fields = [change.field for change in run.changes if (change.model, change.pk) == own]
     return run_refusal(run, gate) or field_refusal(gate.access, subject, fields)

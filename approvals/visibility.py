@@ -81,7 +81,7 @@ def _visible_keys(
 ) -> Iterator[str]:
     for start in range(0, len(keys), KEYS_PER_QUERY):
         chunk = set(keys[start : start + KEYS_PER_QUERY])
-        visible = set(map(str, access.visible_keys(model, chunk, model)))
+        visible = set(map(str, access.visible_keys(model, chunk)))
         yield from visible
         # No rule can be asked about a deleted record, and someone has to close its card.
         if or_deleted and (rest := chunk - visible):
@@ -134,10 +134,11 @@ class NamedRecords:
         return bool(is_open) and all(self._shows(run, each) for each in changes)
 
     def _shows(self, run: Run, change: Change) -> bool:
-        if not change.model:
-            # A plan, which is about the subject and belongs to no field.
-            return True
         access, model = self.access.on(run.admin_site), installed_model(change.model)
+        if not change.model and (kind := run.subject_model):
+            # A plan belongs to no field, but may quote any that the planner was shown.
+            readable = access.readable_fields(kind, self.subject(run))
+            return all(name in readable for name in run.options.get("read", ()))
         if model is None:
             return False
         record = self.get(run, model, change.pk)

@@ -5,7 +5,7 @@ from copy import copy
 from statistics import median
 from uuid import uuid4
 
-from django.db import connection
+from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
@@ -16,10 +16,12 @@ from benchmarks.report import table, timed
 RUNS_PER_BATCH = 1000
 
 
+@transaction.atomic
 def multiply(run, keys):
     """Copy a real run, with its batch and its verdict, for each of `keys`."""
     from agent_runtime.models import Run
     from agent_runtime.runs.creation import store_copies
+    from agent_runtime.statements import update
     from approvals.models import Verdict
     from editor_actions.models import Batch
 
@@ -34,6 +36,9 @@ def multiply(run, keys):
         store_copies(run, [(str(key), uuid4().hex if run.is_live else None) for key in chunk])
         copies = Run.objects.filter(pk__gt=last)
         copies.update(batch_id=batch.pk)
+        for run_id, key in copies.values_list("pk", "subject_id") if run.is_live else ():
+            changes = [{**change, "pk": key} for change in run.proposal["changes"]]
+            update(Run, {"id": run_id}, {"proposal": {**run.proposal, "changes": changes}})
         verdicts = [copy(verdict) for _ in chunk] if verdict else []
         for each, run_id in zip(verdicts, copies.values_list("pk", flat=True), strict=False):
             each.pk, each.run_id = None, run_id

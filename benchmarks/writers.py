@@ -54,8 +54,9 @@ def main(url, folder):
         records = make_records(size)
         for name, model, choices in jobs:
             inputs = (editor, name, model, records[model], "Add a section on watering.")
-            _, planning = timed(lambda i=inputs, c=choices: plan_batch(*i, choices=c).estimate)
-            batch, proposing = timed(start_batch, *inputs, choices=choices)
+            options = {"choices": choices, "only_empty": False}
+            _, planning = timed(lambda i=inputs, o=options: plan_batch(*i, **o).estimate)
+            batch, proposing = timed(start_batch, *inputs, **options)
             cards = pending(approver)
             assert len(cards) == work.BATCH, (name, batch.counts(), batch.skipped)
             approving = sum(timed(approve, approver, c.run_id, c.digest)[1] for c in cards)

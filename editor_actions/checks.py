@@ -9,6 +9,7 @@ from django.db.models.constants import LOOKUP_SEP
 
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.access import fixed_fields
+from agent_runtime.records.fields import is_reverse
 from agent_runtime.records.sites import subject_admins
 from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.registry import registry
@@ -85,6 +86,6 @@ def _check_shown(tool: FieldAction) -> list[checks.CheckMessage]:
         )
         for name in names
         if shown
-        and tool.model._meta.get_field(name).concrete
+        and not is_reverse(tool.model._meta.get_field(name))
         and all(fields is not None and name not in fields for fields in shown)
     ]

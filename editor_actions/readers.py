@@ -10,8 +10,8 @@ from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import stored_value
+from agent_runtime.records.fields import looks_secret
 from agent_runtime.records.sites import subject_admins
-from agent_runtime.records.sources import is_secret
 from agent_runtime.tools.contract import Context, Invalid, ReadTool
 from agent_runtime.tools.groups import Group
 from agent_runtime.tools.registry import registry
@@ -94,7 +94,7 @@ def _arguments(labels: tuple[str, ...], name: Literal["id", "query"]) -> "type[B
 def _fields(access: Access, model: type[Model], record: Model | None) -> list[Any]:
     shown = access.readable_fields(model, record)
     fields = (*model._meta.concrete_fields, *model._meta.many_to_many)
-    return [field for field in fields if field.name in shown and not is_secret(field)]
+    return [field for field in fields if field.name in shown and not looks_secret(field)]
 
 
 def _value(access: Access, record: Model, field: Any) -> Any:

@@ -18,7 +18,7 @@ from agent_runtime.coordinator.toolsets import shared_configuration
 from agent_runtime.coordinator.turns import Turn, started_with, still_working
 from agent_runtime.models import Configuration, Conversation, Run
 from agent_runtime.records.access import Access
-from agent_runtime.records.rights import field_refusal, unseen_record
+from agent_runtime.records.rights import field_refusal, later_refusal, unseen_record
 from agent_runtime.records.sites import site_name_for
 from agent_runtime.runs import transitions
 from agent_runtime.runs.scheduling import resume
@@ -175,7 +175,7 @@ def _subject(access: Access, conversation: Conversation) -> Model:
     subject = access.record(model, conversation.subject_id) if model and is_own else None
     if subject is None:
         raise Declined(unseen_record())
-    if refusal := field_refusal(access, subject, ()):
+    if refusal := field_refusal(access, subject, ()) or later_refusal(access, subject, ()):
         raise Declined(refusal)
     return subject
 

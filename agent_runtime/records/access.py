@@ -10,6 +10,7 @@ from django.contrib.admin.utils import flatten, flatten_fieldsets
 from django.db.models import Model, QuerySet
 from django.forms import ModelForm
 from django.http import HttpRequest
+from django.urls import ResolverMatch
 from django.utils.module_loading import import_string
 
 from agent_runtime.conf import settings
@@ -18,7 +19,10 @@ from agent_runtime.users import User
 
 M = TypeVar("M", bound=Model)
 
-_FIELD_HOOKS = ("get_fields", "get_fieldsets", "get_exclude", "get_form", "formfield_for_dbfield")
+_FIELD_HOOKS = (
+    *("get_fields", "get_fieldsets", "get_exclude", "get_form"),
+    *("formfield_for_dbfield", "formfield_for_choice_field", "formfield_for_foreignkey"),
+)
 _RECORD_HOOKS = ("has_view_permission", "has_change_permission", "has_view_or_change_permission")
 
 
@@ -28,6 +32,8 @@ class _Rules(NamedTuple):
     admin: "ModelAdmin[Any]"
     filters_records: bool
     judges_records: bool
+    # Its hooks may rely on what its queryset adds to a record.
+    annotates_records: bool
     # None if the admin's own code picks the fields.
     fixed_fields: frozenset[str] | None
 
@@ -53,6 +59,10 @@ class Access:
             self._sites[site_name] = Access(self.user, site_name, self._request)
         return self._sites[site_name]
 
+    def without_request(self) -> "Access":
+        """As a worker, or someone else's verdict, will ask for this user's rights."""
+        return self if self._request is None else Access(self.user, self.site_name)
+
     @cached_property
     def request(self) -> HttpRequest:
         if self._request is not None:
@@ -60,6 +70,9 @@ class Access:
         # No session is faked: an admin that needs one must fail rather than see everything.
         request = HttpRequest()
         request.method, request.user = "GET", self.user
+        request.resolver_match = ResolverMatch(
+            AdminSite.index, (), {}, "index", ["admin"], [self.site_name]
+        )
         if settings.PREPARE_REQUEST:
             import_string(settings.PREPARE_REQUEST)(request)
         return request
@@ -126,25 +139,32 @@ class Access:
 
     def as_listed(self, record: M) -> M | None:
         """A record that was loaded elsewhere, as the admin has it, if the user may see it."""
-        return record if self.sees_all(type(record)) else self.record(type(record), record.pk)
+        model = type(record)
+        rules = self._rules_for(model)
+        is_same = rules and self.sees_all(model) and not rules.annotates_records
+        return record if is_same else self.record(model, record.pk)
 
-    def visible_keys(self, model: type[Model], keys: set[Any], parent: type[Model]) -> set[Any]:
-        """Which records the user may see. With no admin of their own, `parent`'s inlines decide."""
+    def visible_keys(self, model: type[Model], keys: set[Any]) -> set[Any]:
         if self.sees_all(model):
             return keys
-        if self.admin(model):
-            if (visible := self.visible_records(model)) is None:
-                return {record.pk for record in self.records(model, keys).values()}
-            return set(visible.filter(pk__in=keys).values_list("pk", flat=True))
-        if inline := self._inline(model, parent):
-            shown = inline.get_queryset(self.request)
-            return set(shown.filter(pk__in=keys).values_list("pk", flat=True))
-        return keys
+        if (visible := self.visible_records(model)) is None:
+            return {record.pk for record in self.records(model, keys).values()}
+        return set(visible.filter(pk__in=keys).values_list("pk", flat=True))
 
-    def inline_fields(self, model: type[Model], parent: type[Model]) -> Collection[str] | None:
-        """What `parent`'s admin shows of a model that it edits inline. None if it does not."""
-        inline = self._inline(model, parent)
-        return flatten_fieldsets(inline.get_fieldsets(self.request)) if inline else None
+    def picks_inlines(self, model: type[Model]) -> bool:
+        """Whether the admin's own code decides which inlines a record's page has."""
+        admin = self.admin(model)
+        return admin is not None and _overrides(admin, ("get_inlines", "get_inline_instances"))
+
+    def inline(self, parent: Model, model: type[Model]) -> "InlineModelAdmin[Any, Any] | None":
+        if (admin := self.admin(type(parent))) is None:
+            return None
+        if self.picks_inlines(type(parent)):
+            inlines = admin.get_inline_instances(self.request, parent)
+        else:
+            # Also those that the user may not see: their queryset is then empty.
+            inlines = [each(type(parent), admin.admin_site) for each in admin.inlines]
+        return next((inline for inline in inlines if inline.model is model), None)
 
     def readable_fields(self, model: type[Model], record: Model | None) -> Collection[str]:
         rules = self._rules_for(model)
@@ -160,29 +180,29 @@ class Access:
         if rules is None:
             return set()
         shown = self.readable_fields(model, record)
-        if rules.fixed_fields is not None:
-            return set(shown).difference(rules.admin.get_readonly_fields(self.request, record))
-        form = rules.admin.get_form(self.request, record, change=bool(record), fields=list(shown))
-        fields = form(instance=record).fields
-        return {name for name in shown if name in fields and not fields[name].disabled}
+        if form := self.form(model, record):
+            return {name for name in shown if name in form.fields and not form[name].field.disabled}
+        return set(shown).difference(rules.admin.get_readonly_fields(self.request, record))
 
-    def _inline(
-        self, model: type[Model], parent: type[Model]
-    ) -> "InlineModelAdmin[Any, Any] | None":
-        if admin := self.admin(parent):
-            for inline_class in admin.inlines:
-                if inline_class.model is model:
-                    return inline_class(parent, admin.admin_site)
-        return None
+    def form(self, model: type[Model], record: Model | None) -> "ModelForm[Any] | None":
+        """The admin's form, unless it is the stock one, which has no rules beyond the model's."""
+        rules = self._rules_for(model)
+        if rules is None or rules.fixed_fields is not None:
+            return None
+        shown = list(self.readable_fields(model, record))
+        form = rules.admin.get_form(self.request, record, change=bool(record), fields=shown)
+        return form(instance=record)
 
     def _rules_for(self, model: type[Model]) -> _Rules | None:
         if model not in self._rules:
             self._rules[model] = None
             if self.site and self.site.is_registered(model):
                 admin = self.site.get_model_admin(model)
+                queryset = admin.get_queryset(self.request)
                 self._rules[model] = _Rules(
                     admin=admin,
-                    filters_records=_is_narrowed(admin.get_queryset(self.request)),
+                    filters_records=_is_narrowed(queryset),
+                    annotates_records=bool(queryset.query.annotations or queryset.query.extra),
                     judges_records=_overrides(admin, _RECORD_HOOKS),
                     fixed_fields=fixed_fields(admin),
                 )

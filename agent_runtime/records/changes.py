@@ -6,6 +6,8 @@ from typing import Any
 from django.apps import apps
 from django.db import models
 
+from agent_runtime.records.fields import comparable
+
 Field = models.Field
 
 
@@ -48,6 +50,11 @@ class Change:
     def model_field(self) -> "Field[Any, Any]":
         return concrete_field(self.model_class, self.field)
 
+    def same(self, one: Any, other: Any) -> bool:
+        """Whether two values of this field differ in nothing that a person has edited."""
+        field = self.model_field
+        return bool(comparable(field, one) == comparable(field, other))
+
     def as_json(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in self.__slots__}
         always = ("model", "before", "after")
@@ -74,17 +81,6 @@ def as_json_value(value: Any) -> Any:
 
 def stored_value(record: models.Model, name: str) -> Any:
     return as_json_value(concrete_field(type(record), name).value_from_object(record))
-
-
-def is_filled(record: models.Model, name: str) -> bool:
-    field = concrete_field(type(record), name)
-    value = field.value_from_object(record)
-    if isinstance(value, str):
-        value = value.strip()
-    # A flag or a choice is never empty, so its default counts as nobody's decision.
-    return value not in field.empty_values and not (
-        field.has_default() and value == field.get_default()
-    )
 
 
 def by_row(changes: list[Change]) -> list[list[Change]]:

@@ -1,12 +1,17 @@
 """Whether a user could make a set of changes by hand in the admin."""
 
+import logging
 from collections.abc import Iterable
 
+from django.core.exceptions import ValidationError
 from django.db.models import Model
+from django.forms import MultiValueField
 from django.utils.translation import gettext
 
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import Change, as_json_value, concrete_field
+
+logger = logging.getLogger("agent_runtime")
 
 
 def field_refusal(access: Access, record: Model, fields: Iterable[str]) -> str:
@@ -41,6 +46,45 @@ def change_refusal(access: Access, record: Model, changes: list[Change]) -> str:
     refusals = (_target_refusal(access, change) for change in changes)
     return field_refusal(access, record, (c.field for c in changes)) or next(
         filter(None, refusals), ""
+    )
+
+
+def form_errors(access: Access, record: Model, changes: list[Change]) -> list[str]:
+    """What the admin's own form has against these values: its fields and `clean_<field>()`."""
+    listed = None if record._state.adding else access.as_listed(record)
+    form = access.form(type(record), listed)
+    if form is None:
+        return []
+    errors = []
+    form.cleaned_data = {
+        field.name: getattr(record, field.name, None) for field in record._meta.concrete_fields
+    }
+    for change in (change for change in changes if change.field in form.fields):
+        field, value = form.fields[change.field], change.after
+        if isinstance(field, MultiValueField):
+            value = field.widget.decompress(change.model_field.to_python(value))
+        try:
+            form.cleaned_data[change.field] = field.clean(value)
+            getattr(form, f"clean_{change.field}", lambda: None)()
+        except ValidationError as error:
+            errors += [f"{change.field}: {message}" for message in error.messages]
+    return errors
+
+
+def later_refusal(access: Access, record: Model, fields: Iterable[str]) -> str:
+    """Why the user's rights could not be confirmed later, without their request, or ""."""
+    later = access.without_request()
+    if later is access:
+        return ""
+    try:
+        listed = later.as_listed(record)
+        if listed and not field_refusal(later, listed, fields):
+            return ""
+    except Exception:
+        logger.exception("The admin of %s needs more of a request than its user.", type(record))
+    return gettext(
+        "This admin's rules depend on the browser's request, so no approver could check your "
+        "rights. A developer has to set AGENT_PREPARE_REQUEST."
     )
 
 

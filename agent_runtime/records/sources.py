@@ -6,12 +6,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from django.db.models import BinaryField, ImageField, Model, Prefetch, Q, prefetch_related_objects
+from django.contrib.admin.utils import flatten_fieldsets
+from django.db.models import ImageField, Model, Prefetch, Q, prefetch_related_objects
 from django.db.models.constants import LOOKUP_SEP
 from django.db.models.fields.files import FieldFile
+from django.utils import translation
 
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import as_json_value
+from agent_runtime.records.fields import is_reverse
 
 # Field names to values; a relation holds a list of further trees.
 Tree = dict[str, Any]
@@ -23,6 +26,8 @@ class Source:
     images: list[FieldFile]
     # Covers what the reader may not see too, so that it is the same for everyone.
     fingerprint: str
+    # The reader may not see some of what the job asks for.
+    is_partial: bool = False
 
     def passages(self) -> Iterator[tuple[str, str]]:
         """Each value as text, with the path that it was read from."""
@@ -35,10 +40,6 @@ class _Reading(NamedTuple):
     images: list[FieldFile]
 
 
-def is_secret(field: Any) -> bool:
-    return "password" in field.name.lower() or isinstance(field, BinaryField)
-
-
 def read_sources(
     access: Access, records: Sequence[Model], paths: Collection[str], where: Mapping[str, Q] = {}
 ) -> list[Source]:
@@ -47,7 +48,12 @@ def read_sources(
     It takes one query per relation, however many records there are. `where` narrows relations.
     """
     return [
-        Source(reading.visible, reading.images, _fingerprint(reading.everything))
+        Source(
+            reading.visible,
+            reading.images,
+            _fingerprint(reading.everything),
+            is_partial=_count(reading.visible) + len(reading.images) < _count(reading.everything),
+        )
         for reading in _read(access, records, paths, where, "")
     ]
 
@@ -58,7 +64,7 @@ def _read(
     paths: Collection[str],
     where: Mapping[str, Q],
     prefix: str,
-    parent: type[Model] | None = None,
+    inline_fields: Collection[str] | None = None,
 ) -> list[_Reading]:
     readings = [_Reading({}, {}, []) for _ in records]
     if not records:
@@ -69,7 +75,7 @@ def _read(
         shown = [access.readable_fields(model, record) for record in records]
     else:
         # With no admin and no inline there is no rule against a field that the developer named.
-        shown = [access.inline_fields(model, parent) if parent else None] * len(records)
+        shown = [inline_fields] * len(records)
     for name, rests in _by_first_step(paths).items():
         field = model._meta.get_field(name)
         if field.is_relation:
@@ -78,7 +84,7 @@ def _read(
             found = [_read_value(record, field) for record in records]
         for reading, readable, (value, visible, images) in zip(readings, shown, found, strict=True):
             reading.everything[name] = value
-            if readable is None or name in readable or not field.concrete:
+            if readable is None or name in readable or is_reverse(field):
                 reading.images.extend(images)
                 if visible not in (None, "", []):
                     reading.visible[name] = visible
@@ -90,7 +96,13 @@ def _read_value(record: Model, field: Any) -> tuple[Any, Any, list[FieldFile]]:
     if isinstance(field, ImageField):
         # An optional image that was left out is no fault of the record.
         return value.name, None, [value] if value or not field.blank else []
-    return as_json_value(value), as_json_value(value), []
+    stored = as_json_value(value)
+    for choice, label in field.flatchoices:
+        if choice == value and value not in field.empty_values:
+            # A label says more than a code. Untranslated, since the admin's language is no guide.
+            with translation.override(None):
+                return stored, str(label), []
+    return stored, stored, []
 
 
 def _read_related(
@@ -101,11 +113,24 @@ def _read_related(
     where: Mapping[str, Q],
     path: str,
 ) -> list[tuple[Any, Any, list[FieldFile]]]:
+    model = field.related_model
+    may_be_inline = is_reverse(field) and not access.admin(model)
+    is_picked = may_be_inline and access.picks_inlines(type(records[0]))
+    if is_picked and len(records) > 1:
+        return [_read_related(access, [each], field, paths, where, path)[0] for each in records]
     groups = _related(records, field, where.get(path))
     related = list({each.pk: each for group in groups for each in group}.values())
-    visible = access.visible_keys(field.related_model, {r.pk for r in related}, type(records[0]))
+    visible, inline_fields = {each.pk for each in related}, None
+    if access.admin(model):
+        visible = access.visible_keys(model, visible)
+    elif may_be_inline and (inline := access.inline(records[0], model)):
+        shown = inline.get_queryset(access.request).filter(pk__in=visible)
+        visible = set(shown.values_list("pk", flat=True))
+        inline_fields = flatten_fieldsets(inline.get_fieldsets(access.request, records[0]))
+    elif is_picked:
+        visible = set()
     if paths:
-        readings = _read(access, related, paths, where, path + LOOKUP_SEP, type(records[0]))
+        readings = _read(access, related, paths, where, path + LOOKUP_SEP, inline_fields)
     else:
         readings = [_Reading({"name": str(each)}, {"name": str(each)}, []) for each in related]
     by_key = {each.pk: reading for each, reading in zip(related, readings, strict=True)}
@@ -151,6 +176,10 @@ def _by_first_step(paths: Collection[str]) -> dict[str, list[str]]:
 
 def _fingerprint(tree: Tree) -> str:
     return hashlib.sha256(json.dumps(tree).encode()).hexdigest()[:16]
+
+
+def _count(tree: Tree) -> int:
+    return sum(text not in ("", "None") for _, text in _passages(tree, ""))
 
 
 def _passages(value: Any, path: str) -> Iterator[tuple[str, str]]:

@@ -37,9 +37,11 @@ def validation_errors(record: Model, changes: list[Change]) -> list[str]:
     try:
         candidate.clean_fields(exclude=untouched)
         candidate.clean()
-        unrelated = untouched - _unique_with(type(record), {c.field for c in changes})
-        candidate.validate_unique(exclude=unrelated)
-        candidate.validate_constraints(exclude=unrelated)
+        # What a new record has no value for yet, its `save()` may still fill in.
+        is_new = record._state.adding
+        unfilled = {name for name in untouched if is_new and not stored_value(candidate, name)}
+        candidate.validate_unique(exclude=unfilled)
+        candidate.validate_constraints(exclude=unfilled)
     except ValidationError as error:
         return [
             message if name == NON_FIELD_ERRORS else f"{name}: {message}"
@@ -49,7 +51,9 @@ def validation_errors(record: Model, changes: list[Change]) -> list[str]:
     return []
 
 
-def write(record: Model, changes: list[Change], user: User, comment: str) -> list[Change]:
+def write(
+    record: Model, changes: list[Change], user: User, comment: str, *, clean: bool = True
+) -> list[Change]:
     """Save through the model and note it in the admin's history.
 
     Returns the changes as they were really stored, since `save()` may alter values.
@@ -58,7 +62,11 @@ def write(record: Model, changes: list[Change], user: User, comment: str) -> lis
     if not shares_our_database(model):
         raise ValidationError(gettext("The record is in another database."))
     is_new = record._state.adding
-    _changed(record, changes).save()
+    _changed(record, changes)
+    if clean:
+        # As a form would: `clean()` may fill in other fields.
+        record.clean()
+    record.save()
     # A new record is kept whole, so that undo notices an edit to any of its fields.
     if is_new:
         named = {change.field for change in changes}
@@ -96,10 +104,3 @@ def _changed(record: M, changes: Iterable[Change]) -> M:
         value = change.after
         setattr(record, field.attname, value if value is None else field.to_python(value))
     return record
-
-
-def _unique_with(model: type[Model], fields: set[str]) -> set[str]:
-    """The fields that are unique only together with one of `fields`."""
-    meta = model._meta
-    sets = [*meta.unique_together, *(getattr(each, "fields", ()) for each in meta.constraints)]
-    return {name for together in sets if fields.intersection(together) for name in together}

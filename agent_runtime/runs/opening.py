@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from typing import Any
 
-from django.db.models import CharField, Model, TextField
+from django.db.models import Model
 from django.db.models.constants import LOOKUP_SEP
 from django.utils import translation
 from django.utils.translation import gettext
@@ -13,14 +13,16 @@ from agent_runtime.budgets.limits import Limits, strictest
 from agent_runtime.budgets.tokens import rough_tokens
 from agent_runtime.guardrails.checks import guard_input
 from agent_runtime.providers.messages import Message
-from agent_runtime.records.changes import is_filled
+from agent_runtime.records.changes import concrete_field
+from agent_runtime.records.fields import is_filled, own_text
 from agent_runtime.records.markup import visible_text
 from agent_runtime.records.rights import field_refusal
-from agent_runtime.records.sources import Source, Tree, is_secret, read_sources
+from agent_runtime.records.sources import Source, Tree, read_sources
 from agent_runtime.runs.active import ActiveRun
 from agent_runtime.runs.requests import input_bound, next_request
 from agent_runtime.runs.states import Role
 from agent_runtime.tools.contract import Declined, WriteTool, language_name
+from agent_runtime.tools.groups import DataClass
 
 # Below this many characters, what is left of a record is not worth a request.
 SHORTEST_SOURCE = 100
@@ -42,10 +44,13 @@ def open_action(active: ActiveRun, source: Source | None = None) -> None:
     tool.check(active.context)
     source = source or tool.sources(active.gate.access, [subject])[0]
     active.images = active.load_images(source)
+    originals = tool.originals(subject)
+    _require_originals(subject, originals, source.values)
+    if source.is_partial:
+        run.options = {**run.options, "partial": True}
     if tool.get_reads(type(subject)) and not (source.values or source.images):
         raise Declined(gettext("The record has no text to work from."))
     run.source_fingerprint = source.fingerprint
-    originals = tool.originals(subject)
     brief = {
         "language": language_name(code) if (code := tool.language(active.context)) else None,
         "note": run.note,
@@ -60,9 +65,11 @@ def open_task(active: ActiveRun) -> None:
     if subject is None:
         run.append(Message(role="user", text=run.note))
         return
-    own_text = [field for field in subject._meta.fields if isinstance(field, CharField | TextField)]
-    readable = [field.name for field in own_text if not is_secret(field)]
-    record = read_sources(active.gate.access, [subject], readable)[0].values
+    # The gate asks this for tools, but a planner may have none and still be shown the record.
+    if not active.configuration.provider.trust_zone.admits(DataClass.EDITORIAL):
+        raise Declined(gettext("The provider is not trusted with the text of records."))
+    record = read_sources(active.gate.access, [subject], own_text(type(subject)))[0].values
+    run.options = {**run.options, "read": list(record)}
     for tool in active.writers:
         source = tool.sources(active.gate.access, [subject])[0]
         try:
@@ -74,6 +81,7 @@ def open_task(active: ActiveRun) -> None:
         else:
             record = source.values | record
     originals = {name for tool in active.writers for name in tool.originals(subject)}
+    _require_originals(subject, originals, record)
     _open(
         active, {"id": str(subject.pk), "task": run.note, **run.options["brief"]}, record, originals
     )
@@ -93,6 +101,15 @@ def guard_opening(active: ActiveRun, system_prompt: str) -> None:
     text = active.run.transcript[0].get("text", "")
     texts = _strings(json.loads(text)) if active.subject else [text]
     guard_input([system_prompt, "\n".join(texts)], active.configuration)
+
+
+def _require_originals(subject: Model, originals: Collection[str], record: Tree) -> None:
+    """Without the text that it is to translate or rewrite, the model would invent one."""
+    for name in originals:
+        if name not in record and is_filled(subject, name):
+            label = concrete_field(type(subject), name).verbose_name
+            message = gettext("The admin does not show you “%(field)s”, which this job needs.")
+            raise Declined(message % {"field": label})
 
 
 def _open(active: ActiveRun, brief: Tree, record: Tree, originals: Collection[str]) -> None:
@@ -139,11 +156,13 @@ def _dumps(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _strings(value: Any) -> list[str]:
-    if isinstance(value, dict | list):
-        inner = value.values() if isinstance(value, dict) else value
-        return [text for each in inner for text in _strings(each)]
-    return [str(value)]
+def _strings(value: Any, name: str = "") -> list[str]:
+    """Each value as "name: value", since a name such as `api_key` is what gives a secret away."""
+    if isinstance(value, dict):
+        return [text for key, each in value.items() for text in _strings(each, key)]
+    if isinstance(value, list):
+        return [text for each in value for text in _strings(each, name)]
+    return [f"{name}: {value}"]
 
 
 def _without_markup(value: Any, html: Collection[str], path: str) -> Any:

@@ -2,15 +2,19 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
-from django.db.models import CharField, ForeignKey, Model, TextField
+from django.conf import settings
+from django.db.models import CharField, ForeignKey, Model
+from django.utils import timezone
 
 from agent_runtime.guardrails.checks import guard_output
 from agent_runtime.providers.messages import ToolCall
 from agent_runtime.records import markup
 from agent_runtime.records.changes import Change, as_json_value, concrete_field, stored_value
-from agent_runtime.records.rights import change_refusal, unseen_record
+from agent_runtime.records.fields import is_text
+from agent_runtime.records.rights import change_refusal, form_errors, unseen_record
 from agent_runtime.records.writing import locked, validation_errors
 from agent_runtime.runs.active import ActiveRun
 from agent_runtime.runs.states import Role
@@ -70,7 +74,9 @@ def preview(
     for record, changes in result.rows:
         if refusal := change_refusal(active.gate.access, record, changes):
             raise Declined(refusal)
-        if errors := validation_errors(record, changes):
+        if errors := validation_errors(record, changes) or form_errors(
+            active.gate.access, record, changes
+        ):
             raise Invalid(" ".join(errors))
     texts = (c.after for c in result.changes if isinstance(c.after, str))
     guard_output(texts, active.configuration)
@@ -123,8 +129,11 @@ def _changes(
         if record is active.subject and name in active.context.keep:
             continue
         model_field = concrete_field(type(record), name)
-        is_text = isinstance(model_field, CharField | TextField) and not model_field.choices
-        editable = is_text and isinstance(value, str) and getattr(arguments, name, None) == value
+        is_own = isinstance(value, str) and getattr(arguments, name, None) == value
+        editable = is_own and is_text(model_field)
+        if isinstance(value, datetime) and timezone.is_aware(value) != settings.USE_TZ:
+            convert = timezone.make_aware if settings.USE_TZ else timezone.make_naive
+            value = convert(value, timezone.get_default_timezone())
         if editable:
             # As the admin's own inputs would: a CharField is one line.
             is_line = isinstance(model_field, CharField)
@@ -153,12 +162,7 @@ def _is_no_change(change: Change, write: Write) -> bool:
     # An empty position that goes with a move is filled in on saving, and undo must know that.
     if write.moves and change.after is None and not change.is_move:
         return False
-    before, after = change.before, change.after
-    if change.editable:
-        return bool((before or "").replace("\r\n", "\n").strip() == after.replace("\r\n", "\n"))
-    if before is None or after is None:
-        return before is after
-    return bool(change.model_field.to_python(before) == change.model_field.to_python(after))
+    return change.same(change.before, change.after)
 
 
 def _check_text(active: ActiveRun, change: Change, *, is_new_text: bool) -> None:
@@ -167,6 +171,8 @@ def _check_text(active: ActiveRun, change: Change, *, is_new_text: bool) -> None
         return
     original = str(getattr(active.subject, change.original) or "") if change.original else ""
     known = f"{change.before or ''}\n{original}"
+    # A browser stores CRLF, even inside an attribute, and a model answers with LF.
+    text, original, known = (each.replace("\r\n", "\n") for each in (text, original, known))
     if change.editable and not text:
         problem = "It must not be empty."
     elif "\x00" in text:

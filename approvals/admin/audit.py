@@ -15,11 +15,10 @@ from agent_runtime.admin.pages import PageAdmin
 from agent_runtime.budgets.allowances import today
 from agent_runtime.tools.gate import Policy
 from approvals.admin.listing import ALL, ListFilter
-from approvals.admin.runs import may_undo
 from approvals.audit.export import audit_csv
 from approvals.audit.history import LONG_COLUMNS, action_label
 from approvals.models import Verdict
-from approvals.rights import is_approver
+from approvals.rights import is_approver, may_undo
 from approvals.visibility import NamedRecords
 
 APPROVALS = (Verdict.Kind.APPROVED, Verdict.Kind.EDITED)

@@ -23,7 +23,7 @@ from approvals.api import Refused, approve, ask_for_changes, deny, undo, withdra
 from approvals.inbox.cards import Card, page_of_cards
 from approvals.inbox.desk import Desk
 from approvals.inbox.drafts import Draft
-from approvals.inbox.filters import Filters
+from approvals.inbox.filters import Filters, tally_of
 from approvals.inbox.waiting import readable_run, waiting
 from approvals.models import MailOptOut, Proposal, Verdict
 from approvals.rights import is_approver
@@ -63,13 +63,13 @@ class InboxAdmin(PageAdmin):
     def inbox(self, request: HttpRequest) -> HttpResponse:
         access, policy, filters = self.access(request), Policy(), Filters(request.GET)
         everything = waiting(access)
-        proposals = filters.narrow(everything)
+        proposals, tally = filters.narrow(everything), tally_of(everything)
         after = filters.value("after") or 0
         cards, has_more = page_of_cards(access, proposals.filter(pk__gt=after), policy)
         context = {
             "cards": cards,
             "has_more": has_more,
-            "total": proposals.count(),
+            "total": filters.count(tally, everything),
             "next_query": filters.query(after=cards[-1].run.pk if cards else after),
             "first_query": filters.query(after=None),
         }
@@ -79,7 +79,7 @@ class InboxAdmin(PageAdmin):
         context |= {
             "title": gettext("Inbox"),
             "filters": filters,
-            "menus": filters.menus(everything, policy),
+            "menus": filters.menus(tally, policy),
             "decided": decided if decided and not decided.is_waiting else None,
             "is_approver": is_approver(request.user),
             "wants_mail": not MailOptOut.objects.filter(user=access.user).exists(),

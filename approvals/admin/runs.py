@@ -3,29 +3,24 @@
 from typing import Any
 
 from django import forms
-from django.contrib.admin.utils import quote
 from django.core.exceptions import PermissionDenied
-from django.db.models import Model
 from django.http import Http404, HttpRequest, HttpResponse
-from django.urls import NoReverseMatch, URLPattern, reverse
+from django.urls import URLPattern
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.admin.pages import PageAdmin
 from agent_runtime.models import Run
 from agent_runtime.records.access import Access
-from agent_runtime.runs.states import Status, Written
+from agent_runtime.records.sites import record_url
+from agent_runtime.runs.states import Status
 from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.gate import Policy
 from approvals.admin.listing import ALL, ListFilter
 from approvals.admin.timeline import Timeline
 from approvals.audit.history import LONG_COLUMNS, action_label
-from approvals.rights import is_approver
+from approvals.rights import is_approver, may_undo
 from approvals.visibility import NamedRecords, visible_runs
-
-
-def may_undo(access: Access, run: Run) -> bool:
-    return run.written in (Written.APPLIED, Written.EDITED) and is_approver(access.user)
 
 
 class RunFilter(ListFilter):
@@ -74,7 +69,7 @@ class RunAdmin(PageAdmin):
             "run": run,
             "action": action_label(run, policy),
             "timeline": timeline,
-            "record_url": timeline.subject and _record_url(run, timeline.subject),
+            "record_url": timeline.subject and record_url(run.admin_site, timeline.subject),
             "may_undo": may_undo(access, run),
             "may_list": self.has_view_permission(request),
         }
@@ -89,11 +84,3 @@ class RunAdmin(PageAdmin):
         if run := run or own.filter(subject_type="").first():
             return run
         raise Http404
-
-
-def _record_url(run: Run, record: Model) -> str:
-    name = f"admin:{record._meta.app_label}_{record._meta.model_name}_change"
-    try:
-        return reverse(name, args=[quote(record.pk)], current_app=run.admin_site)
-    except NoReverseMatch:
-        return ""

@@ -18,7 +18,7 @@ from approvals.visibility import KEYS_PER_QUERY, NamedRecords, visible_runs
 Row = TypeVar("Row", Run, Verdict)
 
 FIRST_WINDOW = 200
-LONG_COLUMNS = ("transcript", "proposal", "explanation", "note", "options", "choices")
+LONG_COLUMNS = ("transcript", "proposal", "explanation", "note", "choices")
 
 
 def action_label(run: Run, policy: Policy) -> str:

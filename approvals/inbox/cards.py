@@ -18,16 +18,23 @@ from agent_runtime.records.access import Access
 from agent_runtime.records.changes import Change, by_row, stored_value
 from agent_runtime.records.markup import visible_text
 from agent_runtime.records.rights import unseen_record
+from agent_runtime.records.sites import record_url
 from agent_runtime.records.sources import Source
 from agent_runtime.runs.active import run_refusal
-from agent_runtime.runs.states import Role, Status, Written
+from agent_runtime.runs.states import Role, Status
 from agent_runtime.tools.gate import Gate, Policy
 from approvals.inbox.desk import Desk
 from approvals.inbox.drafts import Draft
 from approvals.inbox.entries import Entry, Value, is_free_text, plain_value
 from approvals.inbox.flags import unsupported_facts
 from approvals.models import Proposal, Verdict
-from approvals.rights import approval_refusal, decision_refusal, is_approver, removed_code_refusal
+from approvals.rights import (
+    approval_refusal,
+    decision_refusal,
+    is_approver,
+    may_undo,
+    removed_code_refusal,
+)
 
 CARDS_PER_PAGE = 20
 # Long texts end a page early, so that its time stays that of comparing about this much.
@@ -65,7 +72,7 @@ class Card:
 
     @cached_property
     def url(self) -> str:
-        return self.desk.record_url(self.run, self.subject) if self.subject else ""
+        return record_url(self.run.admin_site, self.subject) if self.subject else ""
 
     @property
     def job(self) -> str:
@@ -167,6 +174,8 @@ class Card:
             yield gettext("The source could not be read. The site's log has the details.")
         elif run.source_fingerprint not in ("", self._sources[0].fingerprint):
             yield gettext("The source has changed since this was proposed.")
+        if run.options.get("partial"):
+            yield gettext("The model read only the part of the source that the requester may see.")
         if run.shortened:
             yield gettext("The source was too long, and the model read only its beginning.")
 
@@ -186,7 +195,7 @@ class Card:
 
     @property
     def can_undo(self) -> bool:
-        return self.is_approver and self.run.written in (Written.APPLIED, Written.EDITED)
+        return may_undo(self.access, self.run)
 
     @property
     def _sources(self) -> list[Source]:
@@ -208,7 +217,7 @@ class Card:
             return Row(gettext("New record: %(model)s") % {"model": name}, "", True, entries)
         if record == self.subject:
             return Row("", "", False, entries)
-        url = self.desk.record_url(self.run, record) if record else ""
+        url = record_url(self.run.admin_site, record) if record else ""
         return Row(f"{capfirst(name)}: {record or unseen_record()}", url, False, entries)
 
     def _entry(self, change: Change, record: Model | None) -> Entry:
@@ -225,7 +234,7 @@ class Card:
             entry.flags.append(
                 gettext("Not in the source: %(facts)s") % {"facts": " · ".join(facts)}
             )
-        if record and stored_value(record, change.field) != change.before:
+        if record and not change.same(stored_value(record, change.field), change.before):
             entry.flags.append(gettext("Someone has changed this field since it was proposed."))
         # A move says what it replaces, and its position goes with it.
         if entry.replaces and not any(each.is_move for each in self._changes):
@@ -258,7 +267,7 @@ class Card:
         target = self.desk.records.target(self.run, model, value)
         if target is None:
             return Value(gettext("Unavailable record"))
-        return Value(str(target), self.desk.record_url(self.run, target), self._image_of(target))
+        return Value(str(target), record_url(self.run.admin_site, target), self._image_of(target))
 
     def _image_of(self, record: Model) -> int | None:
         names = [field.name for field in record._meta.fields if isinstance(field, ImageField)]

@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from django.contrib.admin.utils import quote
-from django.db.models import CharField, Model, TextField
-from django.urls import NoReverseMatch, reverse
+from django.db.models import Model
 
 from agent_runtime.models import Run
 from agent_runtime.records.access import Access
+from agent_runtime.records.fields import own_text
 from agent_runtime.records.sources import Source, read_sources
 from agent_runtime.runs.states import Role
 from agent_runtime.tools.contract import WriteTool
@@ -60,13 +59,6 @@ class Desk:
                 sources[run_id].append(found[subject])
         return sources
 
-    def record_url(self, run: Run, record: Model) -> str:
-        name = f"admin:{record._meta.app_label}_{record._meta.model_name}_change"
-        try:
-            return reverse(name, args=[quote(record.pk)], current_app=run.admin_site)
-        except NoReverseMatch:
-            return ""
-
     def _readers(self, run: Run) -> Iterator[WriteTool | None]:
         """None stands for the record's own text, which every task is given."""
         if run.role != Role.ACTION:
@@ -78,5 +70,4 @@ class Desk:
 def _read(access: Access, tool: WriteTool | None, records: list[Model]) -> list[Source]:
     if tool:
         return tool.sources(access, records)
-    texts = (f.name for f in records[0]._meta.fields if isinstance(f, CharField | TextField))
-    return read_sources(access, records, [name for name in texts if name != "password"])
+    return read_sources(access, records, own_text(type(records[0])))

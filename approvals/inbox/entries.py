@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.core.validators import MaxLengthValidator
-from django.db.models import BooleanField, CharField, Field, TextField
+from django.db.models import BooleanField, Field
 from django.utils.formats import localize
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 
 from agent_runtime.records.changes import Change
+from agent_runtime.records.fields import is_text, max_length
 from agent_runtime.runs.replies import MAX_PLAN_LENGTH
 from approvals.inbox.diff import Segment, diff
 from approvals.inbox.drafts import text_mark
@@ -47,10 +47,7 @@ class Entry:
     def limit(self) -> int | None:
         if not self.change.model:
             return MAX_PLAN_LENGTH
-        model_field = self.change.model_field
-        rules = (each for each in model_field.validators if isinstance(each, MaxLengthValidator))
-        limits = [model_field.max_length, *(rule.limit_value for rule in rules)]
-        return min((limit for limit in limits if isinstance(limit, int)), default=None)
+        return max_length(self.change.model_field)
 
     @property
     def text(self) -> str:
@@ -73,10 +70,7 @@ class Entry:
 
 
 def is_free_text(change: Change) -> bool:
-    if not change.model:
-        return True
-    model_field = change.model_field
-    return isinstance(model_field, CharField | TextField) and not model_field.choices
+    return not change.model or is_text(change.model_field)
 
 
 def plain_value(model_field: "Field[Any, Any]", value: Any) -> Value:

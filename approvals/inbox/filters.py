@@ -1,8 +1,10 @@
 """Narrowing the inbox. Choices and counts come only from cards that the user may see."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django import forms
 from django.contrib.auth import get_user_model
@@ -38,6 +40,21 @@ class Menu(NamedTuple):
     label: str
     chosen: str
     options: list[Option]
+
+
+class Tally(NamedTuple):
+    action: str
+    batch: UUID | None
+    model: str
+    requester: Any
+    cards: int
+    first: int
+
+
+def tally_of(proposals: QuerySet[Proposal]) -> list[Tally]:
+    """Every count on the page, oldest first, in one pass: asking the admin's rights is costly."""
+    kinds = proposals.order_by().values_list("action", "batch_id", "subject_type", "requester")
+    return [Tally(*row) for row in kinds.annotate(Count("pk"), first=Min("pk")).order_by("first")]
 
 
 class Filters(forms.Form):
@@ -76,29 +93,32 @@ class Filters(forms.Form):
             return proposals.none()
         return proposals.filter(**{_COLUMNS[name]: value for name, value in self.chosen.items()})
 
-    def menus(self, proposals: QuerySet[Proposal], policy: Policy) -> list[Menu]:
-        actions, models, requesters = Counter[str](), Counter[str](), Counter[Any]()
-        # These columns are all in one index.
-        kinds = proposals.order_by().values_list(
-            "admin_site", "subject_type", "action", "requester"
-        )
-        for _site, model, action, requester, cards in kinds.annotate(Count("pk")):
-            actions[action] += cards
-            models[model] += cards
-            requesters[requester] += cards
+    def count(self, tally: Sequence[Tally], proposals: QuerySet[Proposal]) -> int:
+        """How many of the tallied `proposals` pass."""
+        if "run" in self.chosen or not self.is_valid():
+            return self.narrow(proposals).count()
+        chosen = self.chosen.items()
+        return sum(row.cards for row in tally if all(getattr(row, n) == v for n, v in chosen))
+
+    def menus(self, tally: Sequence[Tally], policy: Policy) -> list[Menu]:
+        counts = {name: Counter[Any]() for name in ("action", "batch", "model", "requester")}
+        for row in tally:
+            for name, counter in counts.items():
+                counter[getattr(row, name)] += row.cards
+        actions, batches, models, requesters = counts.values()
         users = get_user_model()._default_manager.in_bulk(requesters.keys() - {None})
         options = {
             "action": _options(actions, {name: policy.label(name) for name in actions if name}),
-            "batch": _batches(proposals, policy),
+            "batch": _batches(tally, batches, policy),
             "model": _options(models, {label: _model_name(label) for label in models if label}),
             "requester": _options(requesters, {k: display_name(v) for k, v in users.items()}),
         }
-        return [self._menu(name, each, proposals) for name, each in options.items()]
+        return [self._menu(name, each, counts[name]) for name, each in options.items()]
 
-    def _menu(self, name: str, options: list[Option], proposals: QuerySet[Proposal]) -> Menu:
+    def _menu(self, name: str, options: list[Option], counts: Counter[Any]) -> Menu:
         chosen = str(self.chosen.get(name, ""))
         if chosen and all(option.value != chosen for option in options):
-            cards = proposals.filter(**{_COLUMNS[name]: chosen}).count()
+            cards = counts[self.chosen[name]]
             options = [Option(chosen, chosen[:8] if name == "batch" else chosen, cards), *options]
         return Menu(name, str(self.fields[name].label), chosen, options)
 
@@ -108,13 +128,13 @@ def _options(counts: Counter[Any], labels: Mapping[Any, str]) -> list[Option]:
     return sorted(options, key=lambda option: option.label.casefold())
 
 
-def _batches(proposals: QuerySet[Proposal], policy: Policy) -> list[Option]:
-    batches = proposals.values_list("batch_id", "action").annotate(Count("pk"), first=Min("pk"))
-    oldest = batches.order_by("first")[:BATCHES_OFFERED]
+def _batches(tally: Sequence[Tally], counts: Counter[Any], policy: Policy) -> list[Option]:
+    oldest = islice((row for row in tally if row.batch), BATCHES_OFFERED)
     return [
-        Option(str(batch), f"{str(batch)[:8]} · {policy.label(action)}", cards)
-        for batch, action, cards, _first in oldest
-        if batch
+        Option(
+            str(row.batch), f"{str(row.batch)[:8]} · {policy.label(row.action)}", counts[row.batch]
+        )
+        for row in oldest
     ]
 
 

@@ -13,7 +13,8 @@ from agent_runtime.models import Event
 from agent_runtime.providers.messages import ToolCall
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import Change
-from agent_runtime.records.rights import change_refusal
+from agent_runtime.records.fields import comparable
+from agent_runtime.records.rights import change_refusal, form_errors
 from agent_runtime.runs import transitions
 from agent_runtime.runs.replies import plan_proposal
 from agent_runtime.runs.states import Ended, Role, Termination, Written
@@ -55,6 +56,8 @@ def _approve(case: Case, edits: Mapping[str, str]) -> Verdict | Refused:
     for record, changes in current.rows:
         if refusal := change_refusal(case.access, record, changes):
             raise Refused(Why.NOT_PERMITTED, refusal)
+        if errors := form_errors(case.access, record, changes):
+            raise Refused(Why.INVALID, " ".join(errors))
     return _apply(case, current, card, Verdict.Kind.EDITED if edited else Verdict.Kind.APPROVED)
 
 
@@ -123,7 +126,10 @@ def _matches(current: list[Change], card: list[Change], edited: list[Change]) ->
     own |= {c.key for c in card if c.row in rows and isinstance(c.model_field, SlugField)}
 
     def seen(changes: list[Change]) -> dict[str, tuple[object, ...]]:
-        return {c.key: (c.pk, c.before, None if c.key in own else c.after) for c in changes}
+        return {
+            c.key: (c.pk, comparable(c.model_field, c.before), None if c.key in own else c.after)
+            for c in changes
+        }
 
     now = seen(current)
     # An edit back to the record's own text drops that field from the write.

@@ -48,6 +48,13 @@ def access_of(who: User | Access) -> Access:
     return who if isinstance(who, Access) else Access(who, site_name_for(None))
 
 
+def approver_access(who: User | Access) -> Access:
+    access = access_of(who)
+    if not is_approver(access.user):
+        raise Refused(Why.NOT_PERMITTED, gettext("No permission to decide proposals."))
+    return access
+
+
 def decide(
     who: User | Access, run_id: int, digest: str, rule: Callable[[Case], Verdict | Refused]
 ) -> Verdict:
@@ -56,9 +63,7 @@ def decide(
     A `Refused` that is raised leaves everything as it was. One that is returned comes with a
     change that must be kept: a renewed card, or the run's end.
     """
-    access = access_of(who)
-    if not is_approver(access.user):
-        raise Refused(Why.NOT_PERMITTED, gettext("No permission to decide proposals."))
+    access = approver_access(who)
     with all_or_nothing(run_id):
         run = transitions.claim_card(run_id, digest.replace("\x00", ""))
         if run is None:

@@ -15,8 +15,7 @@ from agent_runtime.records.writing import locked, log, write
 from agent_runtime.runs import transitions
 from agent_runtime.users import User
 from approvals.models import Verdict
-from approvals.rights import is_approver
-from approvals.verdicts.cases import access_of, all_or_nothing
+from approvals.verdicts.cases import all_or_nothing, approver_access
 from approvals.verdicts.recording import record_verdict
 from approvals.verdicts.refusals import Refused, Why, unseen_proposal
 from approvals.visibility import visible_runs
@@ -24,9 +23,7 @@ from approvals.visibility import visible_runs
 
 def undo(approver: User | Access, run_id: int) -> Verdict:
     """Undo all of the run's writes, the last first, or none of them."""
-    access = access_of(approver)
-    if not is_approver(access.user):
-        raise Refused(Why.NOT_PERMITTED, gettext("No permission to decide proposals."))
+    access = approver_access(approver)
     with all_or_nothing(run_id):
         run = transitions.claim_undo(run_id)
         if not visible_runs(access, Run.objects.filter(pk=run_id)).exists():
@@ -61,7 +58,7 @@ def _untouched_record(access: Access, changes: list[Change]) -> Model:
     if record is None or not access.as_listed(record):
         raise Refused(Why.GONE, unseen_record())
     for change in changes:
-        if stored_value(record, change.field) != change.after:
+        if not change.same(stored_value(record, change.field), change.after):
             message = gettext("Someone has changed “%(field)s” since. Nothing was undone.")
             raise Refused(Why.OUTDATED, message % {"field": change.model_field.verbose_name})
     return record
@@ -69,7 +66,8 @@ def _untouched_record(access: Access, changes: list[Change]) -> Model:
 
 def _restore(access: Access, record: Model, reverse: list[Change], comment: str) -> list[Change]:
     try:
-        return write(record, reverse, access.user, comment)
+        # The earlier value comes back even if the model's validation has since grown stricter.
+        return write(record, reverse, access.user, comment, clean=False)
     except IntegrityError as error:
         message = gettext("The earlier value is no longer possible. Nothing was undone.")
         raise Refused(Why.OUTDATED, message) from error

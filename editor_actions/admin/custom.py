@@ -16,7 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from agent_runtime.admin.pages import AnyAdmin
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.access import Access
-from agent_runtime.records.sources import is_secret
+from agent_runtime.records.fields import looks_secret
 from agent_runtime.tools.registry import STORED_PREFIX
 from editor_actions.admin.tools import CHANGE_PERMISSION, switch
 from editor_actions.catalogue import subject_models
@@ -55,7 +55,7 @@ class CustomActionForm(forms.ModelForm):  # type: ignore[type-arg]
         readable = self.access.readable_fields(model, record)
         writable = self.access.writable_fields(model, record)
         fields = [*model._meta.concrete_fields, *model._meta.many_to_many]
-        shown = [field for field in fields if field.name in readable and not is_secret(field)]
+        shown = [field for field in fields if field.name in readable and not looks_secret(field)]
         offered: dict[str, list[Any]] = {
             "reads": shown,
             "writes": [field for field in shown if field.name in writable and is_writable(field)],

@@ -5,11 +5,11 @@ from urllib.parse import urlencode
 from uuid import UUID
 
 from django.contrib.admin import AdminSite
-from django.contrib.admin.utils import quote
 from django.db.models import Model
 from django.urls import reverse
 
 from agent_runtime.records.access import Access
+from agent_runtime.records.sites import record_url
 from editor_actions.models import Batch
 
 
@@ -18,9 +18,9 @@ class Link(NamedTuple):
     url: str
 
 
-def admin_url(access: Access, model: type[Model], page: str, *args: str) -> str:
+def admin_url(access: Access, model: type[Model], page: str) -> str:
     name = f"admin:{model._meta.app_label}_{model._meta.model_name}_{page}"
-    return reverse(name, args=args, current_app=access.site_name)
+    return reverse(name, current_app=access.site_name)
 
 
 def record_links(access: Access, model: type[Model] | None, keys: list[str]) -> dict[str, Link]:
@@ -28,7 +28,7 @@ def record_links(access: Access, model: type[Model] | None, keys: list[str]) -> 
     if model is None or not keys:
         return {}
     return {
-        key: Link(str(record), admin_url(access, model, "change", quote(key)))
+        key: Link(str(record), record_url(access.site_name, record))
         for key, record in access.records(model, keys).items()
     }
 

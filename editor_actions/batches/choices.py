@@ -59,7 +59,7 @@ class RecordPicker:
         return self.records.filter(**{f"{self.field.to_field_name or 'pk'}__in": usable})
 
     def _visible(self, keys: set[Any]) -> set[Any]:
-        return self.access.visible_keys(self.model, keys, self.model) if self.admin else keys
+        return self.access.visible_keys(self.model, keys) if self.admin else keys
 
     def _validate(self, value: Any) -> None:
         keys = set(self._named(value).values_list("pk", flat=True))

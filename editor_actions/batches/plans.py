@@ -16,8 +16,8 @@ from django.utils.translation import gettext
 from agent_runtime.conf import settings
 from agent_runtime.models import Run
 from agent_runtime.records.access import Access
-from agent_runtime.records.changes import is_filled
-from agent_runtime.records.rights import unseen_record
+from agent_runtime.records.fields import is_filled
+from agent_runtime.records.rights import later_refusal, unseen_record
 from agent_runtime.records.sites import site_name_for
 from agent_runtime.runs.active import ActiveRun
 from agent_runtime.runs.creation import new_run
@@ -31,7 +31,7 @@ from editor_actions.batches.estimates import Estimate, estimate
 from editor_actions.batches.ids import parse_ids
 from editor_actions.batches.selections import Portion
 from editor_actions.batches.skips import Skip, Skipped
-from editor_actions.catalogue import Catalogue, Offer
+from editor_actions.catalogue import Catalogue, NotOffered, Offer
 
 REQUEST_CAP = 20
 QUEUE_CAP = 10_000
@@ -172,6 +172,8 @@ def plan_batch(
         portion=ids if isinstance(ids, Portion) else None,
     )
     _fill(plan, plan.keys)
+    if plan.records and (refusal := later_refusal(access, plan.records[0], offer.tool.writes)):
+        raise NotOffered(refusal)
     return plan
 
 

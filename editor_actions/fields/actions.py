@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from django.apps import apps
+from django.conf import global_settings, settings
 from django.conf.locale import LANG_INFO
 from django.core.exceptions import FieldDoesNotExist
 from django.db.models import ImageField, Model, Q
@@ -13,11 +14,11 @@ from django.forms import Form
 from django.utils.translation import gettext
 
 from agent_runtime.records.changes import concrete_field
-from agent_runtime.records.sources import is_secret
+from agent_runtime.records.fields import is_password
 from agent_runtime.tools.contract import Context, Declined, Write, WriteTool, language_name
 from agent_runtime.tools.groups import Group
 from editor_actions.declarations import DEFAULT_ICON, EditorAction
-from editor_actions.fields.arguments import arguments_for, is_free_text, python_type
+from editor_actions.fields.arguments import arguments_for, is_prose, python_type
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
@@ -70,7 +71,7 @@ class FieldAction(WriteTool):
     def extractive(self) -> bool:  # type: ignore[override]
         return (
             not (self._originals or self._languages)
-            and all(is_free_text(concrete_field(self.model, name)) for name in self.writes)
+            and all(is_prose(concrete_field(self.model, name)) for name in self.writes)
             and not any(isinstance(_field_at(self.model, p), ImageField) for p in self.reads)
         )
 
@@ -103,7 +104,7 @@ class FieldAction(WriteTool):
             field = _field_at(self.model, path)
             if field is None:
                 yield f"{self.model._meta.label} has no field {path!r}."
-            elif is_secret(field):
+            elif is_password(field):
                 yield f"{path!r} must not go to a language model."
             elif path in self.writes and (LOOKUP_SEP in path or not is_writable(field)):
                 yield f"{path!r} is not a text, number, date or flag that the record can be given."
@@ -123,7 +124,7 @@ class FieldAction(WriteTool):
     @cached_property
     def _languages(self) -> dict[str, str]:
         """The written fields that are translation columns, such as `title_de`."""
-        # Without a sibling, `order_no` and `product_id` would pass for Norwegian and Indonesian.
+        # Without a sibling, `sold_as` or `known_to_be` would pass for one.
         stems = [_split_language(field.name)[0] for field in self.model._meta.fields]
         columns = {name: _split_language(name) for name in self.writes}
         return {n: code for n, (stem, code) in columns.items() if code and stems.count(stem) > 1}
@@ -171,6 +172,18 @@ def _split_language(name: str) -> tuple[str, str]:
     """`title_pt_br` is ("title", "pt-br"), and `title` is ("title", "")."""
     parts = name.split("_")
     for length in (2, 1):
-        if len(parts) > length and (code := "-".join(parts[-length:])) in LANG_INFO:
+        if (
+            len(parts) > length
+            and (code := "-".join(parts[-length:])) in LANG_INFO
+            and _is_meant(code)
+        ):
             return "_".join(parts[:-length]), code
     return name, ""
+
+
+def _is_meant(code: str) -> bool:
+    """`order_no` and `order_id` are not Norwegian and Indonesian, unless the site says so."""
+    is_declared = settings.LANGUAGES is not global_settings.LANGUAGES and code in dict(
+        settings.LANGUAGES
+    )
+    return is_declared or code not in ("id", "no")

@@ -5,11 +5,11 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
-from django.core.validators import MaxLengthValidator
 from django.db import models
 from django.utils import translation
 
 from agent_runtime.records.changes import concrete_field
+from agent_runtime.records.fields import is_text, max_length
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -38,14 +38,8 @@ def python_type(field: Any) -> type | None:
     return next((kind for base, kind in _TYPES.items() if isinstance(field, base)), None)
 
 
-def is_free_text(field: Any) -> bool:
-    return python_type(field) is str and not (field.choices or isinstance(field, tuple(_FORMATS)))
-
-
-def max_length(field: Any) -> int | None:
-    validators = (each for each in field.validators if isinstance(each, MaxLengthValidator))
-    lengths = [field.max_length, *(each.limit_value for each in validators)]
-    return min((length for length in lengths if isinstance(length, int)), default=None)
+def is_prose(field: Any) -> bool:
+    return is_text(field) and not isinstance(field, tuple(_FORMATS))
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,9 @@
+import datetime
 import uuid
 
 from django.core.validators import MaxValueValidator
 from django.db import models
+from django.utils import timezone
 
 
 class Category(models.Model):
@@ -37,3 +39,39 @@ class Product(models.Model):
 class SaleProduct(Product):
     class Meta:
         proxy = True
+
+
+class Tag(models.Model):
+    name = models.CharField(max_length=40)
+
+    def __str__(self):
+        return self.name
+
+
+class Notice(models.Model):
+    """A model with the habits that real ones have."""
+
+    title = models.CharField(max_length=100, unique_for_date="day")
+    day = models.DateField(default=datetime.date(2027, 1, 1))
+    summary = models.TextField(null=True, blank=True)  # noqa: DJ001
+    status = models.CharField(max_length=5, default="draft", choices={"draft": "D", "live": "L"})
+    level = models.IntegerField(default=2, choices={1: "Beginner", 2: "Expert"})
+    live_at = models.DateTimeField(null=True, blank=True)
+    title_no = models.CharField(max_length=20, blank=True)
+    api_key = models.CharField(max_length=60, blank=True)
+    tags = models.ManyToManyField(Tag, blank=True)
+
+    def __str__(self):
+        return self.title
+
+    def clean(self):
+        if self.status == "live" and self.live_at is None:
+            self.live_at = timezone.now()
+
+
+class Remark(models.Model):
+    notice = models.ForeignKey(Notice, models.CASCADE, related_name="remarks")
+    text = models.TextField()
+
+    def __str__(self):
+        return self.text

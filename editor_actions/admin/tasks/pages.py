@@ -3,12 +3,11 @@
 from typing import Any
 
 from django.contrib import messages
-from django.contrib.admin.utils import quote
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import Max, Model
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
-from django.urls import URLPattern, reverse
+from django.urls import URLPattern
 from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext, ngettext
 from django.views.decorators.http import require_POST, require_safe
@@ -24,7 +23,7 @@ from agent_runtime.models.subjects import installed_model
 from agent_runtime.providers.aliases import get_alias
 from agent_runtime.records.access import Access
 from agent_runtime.records.rights import unseen_record
-from agent_runtime.records.sites import subject_admins
+from agent_runtime.records.sites import record_url, subject_admins
 from agent_runtime.runs.states import WORKING, Status
 from agent_runtime.runs.sweep import sweep_overdue
 from agent_runtime.signals import suspended
@@ -96,7 +95,7 @@ class TaskAdmin(PageAdmin):
         context = {
             "title": gettext("New task"),
             "record": record,
-            "record_url": self._record_url(access, record),
+            "record_url": record_url(access.site_name, record),
             "form": form,
             "tools": tools,
             "configurations": list(dict.fromkeys(tool.configuration for tool in tools)),
@@ -114,7 +113,7 @@ class TaskAdmin(PageAdmin):
             "title": gettext("Task on “%(record)s”") % {"record": record},
             "task": task,
             "record": record,
-            "record_url": self._record_url(access, record),
+            "record_url": record_url(access.site_name, record),
             "is_requester": task.requester_id == request.user.pk,
             "form": form or ContinueForm(),
             "runs": runs,
@@ -180,10 +179,6 @@ class TaskAdmin(PageAdmin):
 
     def _subject_models(self) -> list[type[Model]]:
         return [each.model for each in subject_admins() if each.admin_site is self.admin_site]
-
-    def _record_url(self, access: Access, record: Model) -> str:
-        name = f"admin:{record._meta.app_label}_{record._meta.model_name}_change"
-        return reverse(name, args=[quote(record.pk)], current_app=access.site_name)
 
     def _back_to(self, task_id: int | None) -> HttpResponse:
         return HttpResponseRedirect(self.url("editor_actions_task_change", task_id))

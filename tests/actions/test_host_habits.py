@@ -1,0 +1,232 @@
+"""Things that hosts' models and admins really do."""
+
+import json
+
+import pytest
+from django import forms
+from django.contrib import admin
+from django.db.models import Count
+from django.test import RequestFactory
+
+from agent_runtime import api
+from agent_runtime.api import Access, start_task
+from agent_runtime.models import Configuration, LanguageModel
+from approvals.api import Refused, approve, pending, undo
+from editor_actions.api import NotOffered, plan_batch
+from tests.conftest import fresh, make_products
+from tests.fake_provider import call, text
+from tests.shop.models import Notice, Product, Remark
+
+KEY = "9f8e7d6c" * 4
+
+
+@pytest.fixture
+def notice(db):
+    return Notice.objects.create(title="Closed on Monday")
+
+
+@pytest.fixture
+def job(add_action):
+    def add(reads=("title",), writes=("summary",)):
+        return add_action(model="shop.Notice", reads=reads, writes=writes)
+
+    return add
+
+
+@pytest.fixture
+def notice_admin(monkeypatch):
+    def patch(**attributes):
+        for name, value in attributes.items():
+            monkeypatch.setattr(admin.site.get_model_admin(Notice), name, value)
+
+    return patch
+
+
+def sent(fake):
+    return json.loads(fake.requests[0]["messages"][1]["content"])["record"]
+
+
+class StrictForm(forms.ModelForm):
+    summary = forms.CharField(max_length=10)
+
+    def clean_summary(self):
+        if "!" in self.cleaned_data["summary"]:
+            raise forms.ValidationError("No shouting.")
+        return self.cleaned_data["summary"]
+
+
+@pytest.mark.parametrize("summary", ["Longer than ten.", "Closed!"])
+def test_the_admin_forms_field_rules_hold(fake, job, notice, notice_admin, propose, summary):
+    job()
+    notice_admin(form=StrictForm)
+    fake.script(call(summary=summary), call(summary="Closed."))
+    run = propose(notice, "job")
+    assert (run.changes[0].after, run.requests) == ("Closed.", 2)
+
+
+def test_the_approvers_own_choices_hold(fake, job, notice, notice_admin, propose, approver):
+    def choices(field, request, **options):
+        only_drafts = {"choices": [("draft", "D")]} if request.user == approver else {}
+        return field.formfield(**only_drafts)
+
+    job(writes=["status"])
+    notice_admin(formfield_for_choice_field=choices)
+    fake.script(call(status="live"))
+    run = propose(notice, "job")
+    with pytest.raises(Refused, match="valid choice"):
+        approve(approver, run.pk, run.digest)
+
+
+def test_what_clean_fills_in_is_stored(fake, job, notice, propose, approver):
+    job(writes=["status"])
+    fake.script(call(status="live"))
+    run = propose(notice, "job")
+    approve(approver, run.pk, run.digest)
+    assert fresh(notice).live_at is not None
+
+
+def test_unique_for_date(fake, job, notice, propose):
+    job(writes=["title"])
+    Notice.objects.create(title="Taken")
+    fake.script(call(title="Taken"), call(title="Free"))
+    assert propose(notice, "job").changes[0].after == "Free"
+
+
+@pytest.mark.parametrize(("use_tz", "answer"), [(False, "T10:00:00Z"), (True, "T10:00:00")])
+def test_a_datetime_follows_use_tz(fake, job, notice, propose, approver, settings, use_tz, answer):
+    settings.USE_TZ = use_tz
+    job(writes=["live_at"])
+    fake.script(call(live_at=f"2027-03-01{answer}"))
+    run = propose(notice, "job")
+    assert run.changes[0].after == "2027-03-01 10:00:00" + "+00:00" * use_tz
+    approve(approver, run.pk, run.digest)
+    assert fresh(notice).live_at.hour == 10
+
+
+def test_resaving_the_change_form_blocks_neither_approval_nor_undo(
+    fake, job, notice, propose, approver
+):
+    job()
+    fake.script(call(summary="One.\nTwo."))
+    run = propose(notice, "job")
+    Notice.objects.update(summary="")
+    approve(approver, run.pk, run.digest)
+    Notice.objects.update(summary="One.\r\nTwo.")
+    undo(approver, run.pk)
+    assert fresh(notice).summary == ""
+
+
+def test_an_annotated_queryset(fake, job, notice, notice_admin, propose, approver):
+    job()
+    notice_admin(
+        get_queryset=lambda request: Notice.objects.annotate(used=Count("remarks")),
+        get_readonly_fields=lambda request, obj=None: ["summary"] if obj and obj.used else [],
+    )
+    run = propose(notice, "job")
+    assert approve(approver, run.pk, run.digest).kind == "approved"
+
+
+def add_tenant(request):
+    request.tenant = "Closed on Monday"
+
+
+def test_an_admin_that_needs_the_real_request_is_refused_before_any_spend(
+    fake, job, notice, notice_admin, editor, settings
+):
+    job()
+    notice_admin(get_queryset=lambda request: Notice.objects.filter(title=request.tenant))
+    request = RequestFactory().get("/")
+    request.user = editor
+    add_tenant(request)
+    with pytest.raises(NotOffered, match="AGENT_PREPARE_REQUEST"):
+        plan_batch(Access.of(request, admin.site), "job", Notice, [notice.pk])
+    settings.AGENT_PREPARE_REQUEST = f"{__name__}.add_tenant"
+    assert plan_batch(Access.of(request, admin.site), "job", Notice, [notice.pk]).records
+
+
+def test_an_admin_may_ask_which_page_it_is_on(fake, job, notice, notice_admin, propose):
+    job()
+    notice_admin(get_queryset=lambda r: Notice.objects.exclude(title=r.resolver_match.url_name))
+    assert propose(notice, "job").outcome == "waiting"
+
+
+class RemarkInline(admin.TabularInline):
+    model = Remark
+
+
+@pytest.mark.parametrize("is_shown", [True, False])
+def test_inlines_that_the_admin_picks(fake, job, notice, notice_admin, propose, is_shown):
+    job(reads=["title", "remarks__text"])
+    notice.remarks.create(text="Internal.")
+    notice_admin(get_inlines=lambda request, obj: [RemarkInline] * is_shown)
+    run = propose(notice, "job")
+    assert ("remarks" in sent(fake), "partial" in run.options) == (is_shown, not is_shown)
+
+
+def test_a_hidden_many_to_many_field(fake, job, notice, notice_admin, propose, client, approver):
+    job(reads=["title", "tags__name"])
+    notice.tags.create(name="Internal")
+    notice_admin(exclude=["tags"])
+    propose(notice, "job")
+    assert "tags" not in sent(fake)
+    client.force_login(approver)
+    assert "only the part of the source" in client.get("/admin/approvals/proposal/").text
+
+
+def test_a_hidden_original_is_not_translated(
+    fake, add_action, editor, product, product_admin, monkeypatch
+):
+    add_action(reads=["title", "body"], writes=["title_de"])
+    monkeypatch.setattr(product_admin, "exclude", ["title"])
+    assert "title" in plan_batch(editor, "job", Product, [product.pk]).skipped[0].reason
+
+
+def test_the_prompt_has_labels_and_no_false_language(fake, job, notice, propose):
+    job(reads=["title", "level"], writes=["title_no"])
+    propose(notice, "job")
+    assert sent(fake)["level"] == "Expert"
+    assert "Norwegian" not in json.dumps(fake.requests[0])
+
+
+def test_an_emptied_rich_text_field_is_empty(fake, editor):
+    (product,) = make_products(1, teaser="<p>&nbsp;</p>\r\n")
+    assert plan_batch(editor, "write_teaser", Product, [product.pk]).records == [product]
+
+
+def test_a_line_break_in_an_attribute(fake, add_action, propose):
+    add_action(reads=["body"], writes=["body"], html=["body"])
+    (product,) = make_products(1, body='<p class="a\r\nb">Oak.</p>')
+    fake.script(call(body='<p class="a\nb">Solid oak.</p>'))
+    assert propose(product, "job").requests == 1
+
+
+def test_a_secret_column_stays_out_of_a_task_and_blocks_an_action(
+    fake, job, notice, editor, propose
+):
+    Notice.objects.update(api_key=KEY)
+    api.run(editor, "Sum it up.", subject=fresh(notice))
+    assert "api_key" not in sent(fake)
+    job(reads=["title", "api_key"])
+    assert propose(notice, "job").outcome == "blocked"
+
+
+def test_an_untrusted_planner_is_not_shown_the_record(fake, settings, configure, editor, product):
+    trusted = settings.AGENT_PROVIDERS["default"]
+    settings.AGENT_PROVIDERS = {"default": trusted, "other": {**trusted, "TRUST_ZONE": "untrusted"}}
+    model = LanguageModel.objects.create(name="outside", provider="other")
+    configure(planner_configuration=Configuration.objects.create(name="plans", model=model))
+    assert "not trusted" in start_task(editor, product, "Go.", ["write_teaser"]).explanation
+    assert [request["model"] for request in fake.requests] == ["fake"]
+
+
+def test_a_plan_is_shown_only_to_those_who_may_read_its_source(
+    fake, editor, approver, superuser, product, product_admin, monkeypatch
+):
+    fake.script(text("1. Quote the body."))
+    start_task(editor, product, "Go.", ["write_teaser"])
+    monkeypatch.setattr(
+        product_admin,
+        "get_exclude",
+        lambda request, obj=None: ["body"] * (request.user == approver),
+    )
+    assert (len(pending(approver)), len(pending(superuser))) == (0, 1)
