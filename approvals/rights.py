@@ -1,5 +1,7 @@
 """Who may decide a proposal."""
 
+from typing import Any
+
 from django.db.models import Model
 from django.utils.translation import gettext
 
@@ -16,6 +18,11 @@ from approvals.models import APPROVE_PERMISSION
 
 def is_approver(user: User) -> bool:
     return bool(user.has_perm(APPROVE_PERMISSION))
+
+
+def may_read_replies(user: User, requester_id: Any) -> bool:
+    """A task's replies may quote any record that its tools read with the requester's rights."""
+    return bool(user.pk == requester_id or getattr(user, "is_superuser", False))
 
 
 def may_undo(access: Access, run: Run) -> bool:

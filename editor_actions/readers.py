@@ -31,6 +31,7 @@ MAX_QUERY_LENGTH = 100
 class ReadRecord(ReadTool):
     name = "read_record"
     label = _("Read a record")
+    summary = _("Lets a task read records that its requester may see.")
     description = "Read a record's fields, and which records refer to it."
     group = Group.CONTENT
 
@@ -49,6 +50,7 @@ class ReadRecord(ReadTool):
 class SearchRecords(ReadTool):
     name = "search_records"
     label = _("Search records")
+    summary = _("Lets a task find records, as the search box does.")
     description = "Find records by words, as the admin's search box does."
     group = Group.CONTENT
 

@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import Permission, User
+from django.utils import translation
 
 from agent_runtime.models import Configuration, LanguageModel, ToolSetting
 from agent_runtime.tools.registry import registry
@@ -52,6 +53,12 @@ def make_pages(count, text="<p>The glasshouse opens every day. Tours start at th
 def fresh(record):
     """The record as stored now. For a user, this also forgets cached permissions."""
     return type(record)._default_manager.get(pk=record.pk)
+
+
+@pytest.fixture(autouse=True)
+def default_language():
+    """LocaleMiddleware leaves a request's language active for whichever test comes next."""
+    translation.deactivate()
 
 
 @pytest.fixture

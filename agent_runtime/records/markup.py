@@ -7,6 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 
+from django.utils.translation import gettext
+
 from agent_runtime.records.html_tokens import RAW_TEXT, Token, decode_entities, tokenize
 
 
@@ -58,7 +60,8 @@ def new_active_content(text: str, known: str) -> str:
     """Name anything in `text` that could run in a browser and that `known` does not hold."""
     url = _as_url(decode_entities(text))
     if _SCRIPT_URL.match(url.lower()) and not _HEADING.match(url) and not _holds(known, text):
-        return f"The value is a link that runs code, which is not allowed: {_shorten(url)}"
+        message = gettext("The value is a link that runs code, which is not allowed: %(link)s")
+        return message % {"link": _shorten(url)}
     if "<" not in text:
         return ""
     found = dict(_active_content(text))
@@ -67,25 +70,25 @@ def new_active_content(text: str, known: str) -> str:
             found.pop(identity, None)
     if not found:
         return ""
-    return (
-        f"The text adds or changes active content, which is not allowed: {_list(found.values())}."
-    )
+    message = gettext("The text adds or changes active content, which is not allowed: %(markup)s.")
+    return message % {"markup": _list(found.values())}
 
 
 def markup_difference(text: str, original: str) -> str:
     """Name the markup that a translation or rewrite of `original` lost or invented."""
     new, old = _markup(text), _markup(original)
-    problems = [
-        f"{label}: {_list(sources)}."
-        for label, sources in (("Lost", _surplus(old, new)), ("Invented", _surplus(new, old)))
-        if sources
+    differences = [
+        (gettext("Lost: %(markup)s."), _surplus(old, new)),
+        (gettext("Invented: %(markup)s."), _surplus(new, old)),
     ]
+    problems = [message % {"markup": _list(found)} for message, found in differences if found]
     if not problems:
         early = _unopened(new) - _unopened(old)
         if not early:
             return ""
-        problems = [f"Closed before being opened: {_list(f'</{name}>' for name in early)}."]
-    return " ".join(["Keep the tags, links and attributes of the original.", *problems])
+        tags = _list(f"</{name}>" for name in early)
+        problems = [gettext("Closed before being opened: %(markup)s.") % {"markup": tags}]
+    return " ".join([gettext("Keep the tags, links and attributes of the original."), *problems])
 
 
 def unsafe_markup(text: str, known: str) -> str:
@@ -104,10 +107,10 @@ def unsafe_markup(text: str, known: str) -> str:
     refused = [_shorten(token.source) for part, token in unusual if part not in familiar]
     if not refused:
         return ""
-    return (
+    return gettext(
         "Use only plain text markup (paragraphs, headings, lists, tables, emphasis and web links) "
-        f"without classes or styles, and write a literal < as &lt;. Not allowed: {_list(refused)}."
-    )
+        "without classes or styles, and write a literal < as &lt;. Not allowed: %(markup)s."
+    ) % {"markup": _list(refused)}
 
 
 def visible_text(html: str) -> str:

@@ -55,7 +55,8 @@ def take_reply(active: ActiveRun, reply: Reply) -> Proposal | None:
 
 def plan_proposal(active: ActiveRun, plan: str) -> Proposal:
     if not 0 < len(plan) <= MAX_PLAN_LENGTH or "\x00" in plan:
-        raise Invalid(f"The plan must be text of 1 to {MAX_PLAN_LENGTH} characters.")
+        message = gettext("The plan must be text of 1 to %(length)d characters.")
+        raise Invalid(message % {"length": MAX_PLAN_LENGTH})
     guard_output([plan], active.configuration)
     return {"changes": [Change(model="", field="plan", after=plan, editable=True).as_json()]}
 

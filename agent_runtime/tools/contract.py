@@ -78,8 +78,9 @@ class Write:
 
 class Tool(ABC):
     name: str
-    # For people, where the tool declares no action. Without one, they see its name.
+    # For people, where the tool declares no action. They default to name and description.
     label: "StrOrPromise" = ""
+    summary: "StrOrPromise" = ""
     # For the model. Editors read the action's description instead.
     description: str
     arguments: "type[BaseModel]"

@@ -8,6 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.db.models import CharField, ForeignKey, Model
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from agent_runtime.guardrails.checks import guard_output
 from agent_runtime.providers.messages import ToolCall
@@ -94,12 +95,17 @@ def _parse(active: ActiveRun, call: ToolCall) -> tuple[Tool, Any]:
             call.arguments or "{}", strict=True, extra="forbid"
         )
     except ValidationError as error:
-        problems = (
-            f"{'.'.join(map(str, each['loc']))[:80] or 'arguments'}: {each['msg']}."
-            for each in error.errors()[:10]
-        )
-        raise Invalid(" ".join(problems)) from error
+        raise Invalid(" ".join(map(_problem, error.errors()[:10]))) from error
     return tool, arguments
+
+
+def _problem(error: Any) -> str:
+    """In the reader's language where an approver's edit can cause it."""
+    text = f"{error['msg']}."
+    if error["type"] == "string_too_long":
+        lengths = {"limit": error["ctx"]["max_length"], "length": len(error["input"])}
+        text = gettext("It has %(length)d characters, but at most %(limit)d fit.") % lengths
+    return f"{'.'.join(map(str, error['loc']))[:80] or 'arguments'}: {text}"
 
 
 def _bound_record(active: ActiveRun, write: Write, *, lock: bool) -> Model:
@@ -174,9 +180,9 @@ def _check_text(active: ActiveRun, change: Change, *, is_new_text: bool) -> None
     # A browser stores CRLF, even inside an attribute, and a model answers with LF.
     text, original, known = (each.replace("\r\n", "\n") for each in (text, original, known))
     if change.editable and not text:
-        problem = "It must not be empty."
+        problem = gettext("It must not be empty.")
     elif "\x00" in text:
-        problem = "It must not contain a null character."
+        problem = gettext("It must not contain a null character.")
     else:
         problem = markup.new_active_content(text, known)
     # At the verdict the original may have moved on. The card then says so; the text stands.

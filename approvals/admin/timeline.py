@@ -9,10 +9,11 @@ from django.utils.translation import gettext
 
 from agent_runtime.models import Event, Run
 from agent_runtime.records.access import Access
-from agent_runtime.runs.states import Termination
+from agent_runtime.runs.states import Role, Status, Termination
 from agent_runtime.tools.gate import Policy
 from approvals.audit.history import FieldHistory, field_histories, named_records, verdict_fields
 from approvals.models import Verdict
+from approvals.rights import may_read_replies
 
 
 @dataclass(slots=True)
@@ -28,7 +29,7 @@ class Entry:
 
 class Timeline:
     def __init__(self, access: Access, run: Run, policy: Policy) -> None:
-        self.entries = _entries(run, policy)
+        self.entries = _entries(run, policy, _explanation(access, run))
         records = named_records(access, ((run, entry.fields) for entry in self.entries))
         self.subject = records.subject(run)
         changes = [each.change for entry in self.entries for each in entry.fields]
@@ -40,7 +41,15 @@ class Timeline:
                 entry.text = ""
 
 
-def _entries(run: Run, policy: Policy) -> list[Entry]:
+def _explanation(access: Access, run: Run) -> str:
+    is_reply = run.role != Role.ACTION and run.status == Status.COMPLETED
+    if is_reply and not may_read_replies(access.user, run.requester_id):
+        return ""
+    # A denial's reason is already there as its comment.
+    return "" if run.termination_reason == Termination.DENIED else run.explanation
+
+
+def _entries(run: Run, policy: Policy, explanation: str) -> list[Entry]:
     entries = [Entry(run.created_at, gettext("Started"), run.requester_name, run.note)]
     verdicts = iter(run.verdicts.order_by("pk"))
     for event in run.events.all():
@@ -53,11 +62,9 @@ def _entries(run: Run, policy: Policy) -> list[Entry]:
         entries.append(Entry(entries[-1].at, run.get_status_display(), fields=card))
     if run.ended_at:
         title = gettext("Ended: %(reason)s") % {"reason": run.get_termination_reason_display()}
-        # A denial's reason is already there as its comment.
-        text = "" if run.termination_reason == Termination.DENIED else run.explanation
         # An undo comes after the end.
         place = sum(entry.at <= run.ended_at for entry in entries)
-        entries.insert(place, Entry(run.ended_at, title, text=text))
+        entries.insert(place, Entry(run.ended_at, title, text=explanation))
     return entries
 
 

@@ -138,7 +138,7 @@ def _describe(policy: Policy, tool: contract.Tool) -> dict[str, Any]:
         "name": tool.name,
         "icon": action.icon if action else "⚙",
         "label": action.label if action else tool.label or tool.name,
-        "sentence": action.description if action else tool.description,
+        "sentence": action.description if action else tool.summary or tool.description,
         "subjects": [capfirst(model._meta.verbose_name_plural) for model in models],
         "writes": tool.effect is contract.Effect.WRITE,
         "data_class": tool.data_class.label,

@@ -7,6 +7,7 @@ from django import forms
 from django.contrib import admin
 from django.db.models import Count
 from django.test import RequestFactory
+from django.urls import reverse
 
 from agent_runtime import api
 from agent_runtime.api import Access, start_task
@@ -230,3 +231,16 @@ def test_a_plan_is_shown_only_to_those_who_may_read_its_source(
         lambda request, obj=None: ["body"] * (request.user == approver),
     )
     assert (len(pending(approver)), len(pending(superuser))) == (0, 1)
+
+
+def test_a_tasks_reply_is_for_its_requester(fake, editor, approver, product, client):
+    fake.script(text("What another record says."))
+    run = start_task(editor, product, "Go.", ["read_record"], plan=False)
+    for user in (editor, approver):
+        client.force_login(user)
+        for name, key in (
+            ("agent_runtime_run", run.pk),
+            ("editor_actions_task", run.conversation_id),
+        ):
+            page = client.get(reverse(f"admin:{name}_change", args=[key]))
+            assert ("What another record says." in page.text) == (user == editor)

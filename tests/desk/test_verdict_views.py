@@ -44,7 +44,7 @@ def test_an_edit_is_written(desk, card, product):
 @both_ways
 def test_a_refused_edit_comes_back(desk, card, headers):
     response = send(desk, card, "approve", headers, comment="Hm.", **typed("x" * 81))
-    assert "80 characters" in response.text.partition("ea-bad")[2].partition("</p>")[0]
+    assert "at most 80" in response.text.partition("ea-bad")[2].partition("</p>")[0]
     assert f"\n{'x' * 81}</textarea>" in response.text
     assert "\nHm.</textarea>" in response.text
     assert shown(response) == [card.pk]

@@ -80,10 +80,10 @@ customaction_change        403 403 403 200    403  403  403  302*
 customaction_redirect      302 302 302 302    302  302  302  302
 task_changelist            200 200 200 200    405  405  405  405
 task_add                   404 200 200 200    404  302* 302* 302*
-task_change                404 200 200 200    405  405  405  405
-task_continue              405 405 405 405    404  302* 403  403
-task_reset                 405 405 405 405    404  302* 403  403
-task_cancel                405 405 405 405    404  302* 403  403
+task_change                404 200 404 200    405  405  405  405
+task_continue              405 405 405 405    404  302* 404  403
+task_reset                 405 405 405 405    404  302* 404  403
+task_cancel                405 405 405 405    404  302* 404  403
 tool_changelist            403 403 403 200    405  405  405  405
 tool_toggle                405 405 405 405    403  403  403  302*
 tool_settings              403 403 403 200    403  403  403  302*

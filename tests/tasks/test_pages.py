@@ -193,10 +193,10 @@ class TestRights:
 
     @pytest.mark.parametrize("button", ["continue", "reset", "cancel"])
     def test_only_the_requester_acts_and_only_by_post(
-        self, button, client, approver, conversation, shown
+        self, button, client, superuser, conversation, shown
     ):
         assert client.get(url(button, conversation.pk)).status_code == 405
-        client.force_login(approver)
+        client.force_login(superuser)
         assert "Get this ready." in shown()
         assert url(button, conversation.pk) not in shown()
         assert client.post(url(button, conversation.pk), filled()).status_code == 403

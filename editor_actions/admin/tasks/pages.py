@@ -28,6 +28,7 @@ from agent_runtime.runs.states import WORKING, Status
 from agent_runtime.runs.sweep import sweep_overdue
 from agent_runtime.signals import suspended
 from agent_runtime.tools.contract import Declined
+from approvals.rights import may_read_replies
 from approvals.visibility import NamedRecords
 from editor_actions.admin.tasks.forms import ContinueForm, StartForm, task_tools
 from editor_actions.admin.tasks.mail import announce_card, may_approve
@@ -158,7 +159,8 @@ class TaskAdmin(PageAdmin):
 
     def _task(self, request: HttpRequest, task_id: str) -> tuple[Task, Model, Access]:
         task = Task.objects.filter(pk__in=_keys(Task, task_id)).first()
-        if task and (model := task.subject_model):
+        is_open = task and may_read_replies(request.user, task.requester_id)
+        if task and is_open and (model := task.subject_model):
             access = self.access(request).on(task.admin_site)
             if record := access.record(model, task.subject_id):
                 return task, record, access

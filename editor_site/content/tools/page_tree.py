@@ -20,6 +20,7 @@ FIELDS = ("title", "parent", "language", "hidden")
 class PageTree(ReadTool):
     name = "page_tree"
     label = _("Read the page tree")
+    summary = _("Lets a task see how the pages are nested.")
     description = "List pages level by level, from the top or from the page `root`."
     group = Group.STRUCTURE
 
