@@ -14,6 +14,7 @@ from benchmarks.report import table, timed
 
 WORKERS, THREADS, LATENCY = 2, 50, 0.5
 LONGEST = 600
+COUNTS = (200, 1000, 10_000)
 
 
 @contextmanager
@@ -48,7 +49,7 @@ def main(url, folder):
     rows, first = [], 1
     with workers() as processes:
         # The first batch waits for the workers to start, and is not reported.
-        for count in (200, 1000, 10_000):
+        for count in COUNTS:
             keys = range(first, first + count)
             first += count
             site.add_articles(keys)

@@ -103,7 +103,7 @@ def fake(settings, configuration):
             }
         }
         configuration.model = LanguageModel.objects.create(
-            name="fake", input_price=Decimal(1), output_price=Decimal(4), sees_images=True
+            name="fake", input_price=Decimal(1), output_price=Decimal(4)
         )
         configuration.save()
         yield provider

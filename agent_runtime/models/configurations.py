@@ -44,7 +44,13 @@ class LanguageModel(models.Model):
         validators=[MinValueValidator(256)],
         help_text=_("Tokens that one request and its answer may hold together."),
     )
-    sees_images = models.BooleanField(_("sees images"), default=False)
+    sees_images = models.BooleanField(
+        _("sees images"),
+        default=True,
+        help_text=_(
+            "Switch off for a model that reads only text. Jobs on images are then skipped."
+        ),
+    )
     calls_tools = models.BooleanField(
         _("calls tools"),
         default=True,

@@ -118,7 +118,7 @@ def visible_text(html: str) -> str:
     pieces = []
     for token in tokenize(html):
         if token.kind == "text" or _is_cut_off_tag(token):
-            pieces.append(re.sub(r"[\t\n\f\r ]+", " ", decode_entities(token.source)))
+            pieces.append(decode_entities(token.source).replace("\n", " "))
         elif token.name in _BLOCKS:
             pieces.append("\n")
     lines = (" ".join(line.split()) for line in "".join(pieces).split("\n"))

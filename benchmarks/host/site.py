@@ -28,7 +28,6 @@ def start(url, folder):
         model=work.MODEL,
         input_price="0.4",
         output_price="1.6",
-        sees_images=True,
         # Never reached, but every request is reserved against it.
         daily_requests="1000000",
         enable=list(registry.tools),
