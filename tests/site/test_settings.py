@@ -89,14 +89,16 @@ def test_offline_ignores_a_leftover_key(load):
     assert "OPTIONS" not in config
 
 
-def test_postgresql_has_a_connection_for_each_worker_thread(load):
+def test_postgresql_has_a_connection_for_each_web_thread(load):
     settings = load(
-        DATABASE_URL="postgres://127.0.0.1/site?sslmode=require", WORKER_CONCURRENCY="80"
+        DATABASE_URL="postgres://127.0.0.1/site?sslmode=require",
+        WEB_THREADS="20",
+        WORKER_CONCURRENCY="80",
     )
     database = settings["DATABASES"]["default"]
     assert database["CONN_HEALTH_CHECKS"] is True
     assert database["OPTIONS"]["sslmode"] == "require"
-    assert database["OPTIONS"]["pool"]["max_size"] > 80
+    assert database["OPTIONS"]["pool"]["max_size"] == 20
 
 
 def test_a_missing_postgresql_driver_is_named(load, monkeypatch):
