@@ -9,11 +9,12 @@ from functools import cache
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Case, Func, Subquery, When
+from django.db.models import Case, Func, QuerySet, Subquery, When
 
 from agent_runtime.conf import settings
 from agent_runtime.models import Run
 from agent_runtime.providers.aliases import get_alias
+from agent_runtime.runs.retries import LONGEST_WAIT
 from agent_runtime.runs.states import WORKING, Status
 from agent_runtime.runs.transitions import message_lost_at
 from agent_runtime.statements import Select, update
@@ -29,7 +30,7 @@ def dispatch(provider: str) -> None:
         return
     # A run whose provider is gone must still reach a worker, which ends it with that reason.
     concurrency = get_alias(provider).concurrency if provider in settings.PROVIDERS else 100
-    next_up = _next_up(provider, concurrency)()
+    next_up = _next_up(provider, concurrency)(message_lost_at(2 * LONGEST_WAIT[True]))
     fitting = [pk for ahead, (pk, taken) in enumerate(next_up) if taken + ahead < concurrency]
     # Row by row: only the winner sends, and no lock is held that a cancel could deadlock with.
     unsent, sent = {"status": Status.QUEUED, "deadline": None}, {"deadline": message_lost_at()}
@@ -39,19 +40,23 @@ def dispatch(provider: str) -> None:
 @cache
 def _next_up(provider: str, concurrency: int) -> Select[Any]:
     """The first unsent runs, each with the number of runs that are out."""
-    # As a filter, the provider would lead the planner to an index that holds the whole batch.
-    sent = Run.objects.filter(status__in=WORKING, deadline__isnull=False).values(
-        count=Func(Case(When(provider=provider, then="pk")), function="COUNT")
-    )
-    unsent = Run.objects.filter(provider=provider, status=Status.QUEUED, deadline=None)
-    # One statement, so one snapshot: workers that finish together pick the same runs, not more.
-    next_up = (
-        unsent.annotate(sent=Subquery(sent))
-        # By place in its own batch, so that a new batch overtakes the rest of a long one.
-        .order_by("position")
-        .values_list("pk", "sent")[:concurrency]
-    )
-    return Select(Run, lambda: next_up)
+
+    def build(horizon: Any) -> QuerySet[Any]:
+        # Both keep the planner off the whole batch: the horizon, which no lease or message lies
+        # beyond, in place of "has a deadline", and the provider as a case rather than a filter.
+        sent = Run.objects.filter(status__in=WORKING, deadline__lte=horizon).values(
+            count=Func(Case(When(provider=provider, then="pk")), function="COUNT")
+        )
+        unsent = Run.objects.filter(provider=provider, status=Status.QUEUED, deadline=None)
+        # One statement, so one snapshot: workers that finish together pick the same runs.
+        return (
+            unsent.annotate(sent=Subquery(sent))
+            # By place in its own batch, so that a new batch overtakes the rest of a long one.
+            .order_by("position")
+            .values_list("pk", "sent")[:concurrency]
+        )
+
+    return Select(Run, build, "deadline")
 
 
 def dispatch_on_commit(provider: str) -> None:
