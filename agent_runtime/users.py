@@ -7,3 +7,7 @@ User: TypeAlias = Any
 def display_name(user: User) -> str:
     """Stored beside each reference to a user, so that the audit outlives the account."""
     return str(user.get_username())[:255]
+
+
+def is_superuser(user: User) -> bool:
+    return bool(getattr(user, "is_superuser", False))

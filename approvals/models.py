@@ -64,11 +64,12 @@ class Verdict(models.Model):
 
     @property
     def proposed_changes(self) -> list[Change]:
-        return [Change(**change) for change in self.proposed or self.stored]
+        return [Change(**change) for change in self.proposed] or self.stored_changes
 
     @property
     def stored_changes(self) -> list[Change]:
-        return [Change(**change) for change in self.stored]
+        """What the verdict decided on. `stored` also has what `save()` changed by itself."""
+        return [Change(**change) for change in self.stored if not change.get("incidental")]
 
 
 class MailOptOut(models.Model):

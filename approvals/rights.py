@@ -12,7 +12,7 @@ from agent_runtime.records.rights import field_refusal
 from agent_runtime.runs.active import run_refusal
 from agent_runtime.runs.states import Written
 from agent_runtime.tools.gate import Gate, Policy
-from agent_runtime.users import User
+from agent_runtime.users import User, is_superuser
 from approvals.models import APPROVE_PERMISSION
 
 
@@ -22,7 +22,7 @@ def is_approver(user: User) -> bool:
 
 def may_read_replies(user: User, requester_id: Any) -> bool:
     """A task's replies may quote any record that its tools read with the requester's rights."""
-    return bool(user.pk == requester_id or getattr(user, "is_superuser", False))
+    return bool(user.pk == requester_id or is_superuser(user))
 
 
 def may_undo(access: Access, run: Run) -> bool:

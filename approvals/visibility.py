@@ -4,27 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from django.db import connection
 from django.db.models import (
-    Case,
-    CharField,
-    Exists,
-    IntegerField,
     Model,
-    OuterRef,
     Q,
     QuerySet,
-    UUIDField,
-    Value,
-    When,
 )
-from django.db.models.functions import Cast, Replace
-from django.db.models.lookups import Exact
 
 from agent_runtime.models import Run
-from agent_runtime.models.subjects import installed_model
+from agent_runtime.models.subjects import has_plain_key, installed_model, is_subject
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import Change
+from agent_runtime.users import is_superuser
 
 R = TypeVar("R", bound=Run)
 
@@ -35,45 +25,32 @@ KEYS_PER_QUERY = 5000
 def visible_runs(access: Access, runs: QuerySet[R]) -> QuerySet[R]:
     """Narrow `runs` in the database, so that counts and pages leak nothing."""
     hidden = Q()
-    is_superuser = getattr(access.user, "is_superuser", False)
     for site, label in runs.order_by().values_list("admin_site", "subject_type").distinct():
         rights, model = access.on(site), installed_model(label)
         of_kind = Q(admin_site=site, subject_type=label)
         if model is None or rights.admin(model) is None:
             # No admin rules on these any more, and someone has to be able to close them.
-            if not is_superuser:
+            if not is_superuser(access.user):
                 hidden |= of_kind
         elif not rights.might("view", model):
             hidden |= of_kind
         elif rights.sees_all(model):
             continue
-        elif (listed := rights.visible_records(model)) is not None and _has_plain_key(model):
-            is_shown = _is_subject(label, listed)
-            if is_superuser:
-                is_shown |= ~_is_subject(label, model._base_manager.all())
+        elif (listed := rights.visible_records(model)) is not None and has_plain_key(model):
+            is_shown = is_subject(label, listed)
+            if is_superuser(access.user):
+                is_shown |= ~is_subject(label, model._base_manager.all())
             hidden |= of_kind & ~is_shown
         else:
             # The admin's own code judges each record, so each has to be read.
             keys = list(set(runs.filter(of_kind).values_list("subject_id", flat=True)))
-            shown = list(_visible_keys(rights, model, keys, or_deleted=is_superuser))
-            hidden |= of_kind & ~Q(subject_id__in=shown)
+            shown = set(_visible_keys(rights, model, keys, or_deleted=is_superuser(access.user)))
+            # The shorter list, since databases limit a query's parameters.
+            if 2 * len(shown) < len(keys):
+                hidden |= of_kind & ~Q(subject_id__in=shown)
+            elif unseen := set(keys) - shown:
+                hidden |= of_kind & Q(subject_id__in=unseen)
     return runs.exclude(hidden) if hidden else runs
-
-
-def _has_plain_key(model: type[Model]) -> bool:
-    return isinstance(model._meta.pk, IntegerField | CharField | UUIDField)
-
-
-def _is_subject(label: str, records: QuerySet[Any]) -> Q:
-    """Whether a run's subject is among `records`. It costs one index look-up per run."""
-    field: Any = records.model._meta.pk
-    # Only then cast: PostgreSQL fails on another model's key, whatever else the query asks.
-    key: Any = Case(When(Exact(OuterRef("subject_type"), label), then=OuterRef("subject_id")))
-    if isinstance(field, UUIDField) and not connection.features.has_native_uuid_field:
-        key = Replace(key, Value("-"), output_field=field)
-    elif not isinstance(field, CharField):
-        key = Cast(key, field)
-    return Q(Exists(records.filter(pk=key)))
 
 
 def _visible_keys(
@@ -136,9 +113,11 @@ class NamedRecords:
     def _shows(self, run: Run, change: Change) -> bool:
         access, model = self.access.on(run.admin_site), installed_model(change.model)
         if not change.model and (kind := run.subject_model):
-            # A plan belongs to no field, but may quote any that the planner was shown.
+            # A plan belongs to no field, but may quote all that the planner was shown.
             readable = access.readable_fields(kind, self.subject(run))
-            return all(name in readable for name in run.options.get("read", ()))
+            return all(name in readable for name in run.options.get("read", ())) and all(
+                self.get(run, each, key) or access.sees_all(each) for each, key in _quoted(run)
+            )
         if model is None:
             return False
         record = self.get(run, model, change.pk)
@@ -148,10 +127,19 @@ class NamedRecords:
         return bool(is_visible) and change.field in access.readable_fields(model, record)
 
 
+def _quoted(run: Run) -> Iterator[tuple[type[Model], str]]:
+    """The records that a planner has read with its tools."""
+    for label, key in run.options.get("records", ()):
+        if model := installed_model(label):
+            yield model, key
+
+
 def _named(run: Run, changes: Iterable[Change]) -> Iterator[tuple[type[Model], str]]:
     if model := run.subject_model:
         yield model, run.subject_id
     for change in changes:
+        if not change.model:
+            yield from _quoted(run)
         if (model := installed_model(change.model)) is None:
             continue
         if change.pk is not None:

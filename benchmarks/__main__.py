@@ -19,6 +19,7 @@ PARTS = {
     "interfaces": (0, ["sqlite", "postgresql"]),
     "estimate": (0, ["sqlite"]),
     "startup": (0, ["sqlite"]),
+    "diff": (0, ["sqlite"]),
     "scale": (0.5, ["postgresql"]),
 }
 

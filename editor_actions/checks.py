@@ -76,7 +76,7 @@ def _check_fields(tool: FieldAction) -> Iterator[checks.CheckMessage]:
 
 def _check_shown(tool: FieldAction) -> list[checks.CheckMessage]:
     """A field that the admin hides is neither read nor written, which is easy to overlook."""
-    shown = [fixed_fields(admin) for admin in subject_admins() if tool.binds_to(admin.model)]
+    admins = [admin for admin in subject_admins() if tool.binds_to(admin.model)]
     names = dict.fromkeys(path.split(LOOKUP_SEP)[0] for path in (*tool.reads, *tool.writes))
     return [
         checks.Error(
@@ -85,7 +85,13 @@ def _check_shown(tool: FieldAction) -> list[checks.CheckMessage]:
             id="editor_actions.E004",
         )
         for name in names
-        if shown
+        if admins
         and not is_reverse(tool.model._meta.get_field(name))
-        and all(fields is not None and name not in fields for fields in shown)
+        and all(_never_shows(admin, name) for admin in admins)
     ]
+
+
+def _never_shows(admin: Any, name: str) -> bool:
+    fields = fixed_fields(admin)
+    may_be_appended = name in admin.readonly_fields and not (admin.fieldsets or admin.fields)
+    return fields is not None and name not in fields and not may_be_appended

@@ -60,10 +60,8 @@ class SearchRecords(ReadTool):
     def read(self, context: Context, arguments: Any) -> list[Any]:
         access, query = context.access, arguments.query.replace("\x00", "")
         model = _model(access, arguments.model)
-        admin, found = access.admin(model), access.queryset(model)
-        if admin and admin.get_search_fields(access.request):
-            found = admin.get_search_results(access.request, found, query)[0]
-        else:
+        if (found := access.search(access.queryset(model), query)) is None:
+            found = access.queryset(model)
             texts = [
                 f for f in _fields(access, model, None) if isinstance(f, CharField | TextField)
             ]

@@ -55,3 +55,7 @@ def register_missing(site: AdminSite, admins: Mapping[type[Model], type[AnyAdmin
     for model, admin_class in admins.items():
         if not site.is_registered(model):
             site.register(model, admin_class)
+
+
+def is_htmx(request: HttpRequest) -> bool:
+    return "HX-Request" in request.headers

@@ -1,7 +1,12 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from django.utils.translation import gettext_lazy as _
+
 from agent_runtime.models import Configuration
+
+OUT_OF_TOKENS = _("The token limit is reached.")
+OUT_OF_TIME = _("The time limit is reached.")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

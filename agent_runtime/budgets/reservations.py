@@ -5,10 +5,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from django.db import transaction
-from django.utils.translation import gettext
 
 from agent_runtime.budgets.allowances import allowances, open_reservations
-from agent_runtime.budgets.limits import Limits
+from agent_runtime.budgets.limits import OUT_OF_TIME, Limits
 from agent_runtime.budgets.room import OverRootLimit, Room
 from agent_runtime.models import Configuration, ReservationLock, Root, Run
 from agent_runtime.providers.messages import Request
@@ -36,7 +35,7 @@ class Reservations:
         root = Root.objects.get(pk=run.root_id) if run.root_id else run
         seconds_left = limits.root_seconds - root.seconds if limits.root_seconds else None
         if seconds_left is not None and seconds_left <= 0:
-            raise OverRootLimit(gettext("The time limit for this job is reached."))
+            raise OverRootLimit(str(OUT_OF_TIME))
         root_left = limits.root_tokens - root.tokens if limits.root_tokens else None
         run_left = limits.run_tokens - run.tokens if limits.run_tokens else None
         tokens_left = min((n for n in (root_left, run_left) if n is not None), default=None)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from django.utils.translation import gettext
 
 from agent_runtime.budgets.allowances import Allowance, Spend
-from agent_runtime.budgets.limits import strictest
+from agent_runtime.budgets.limits import OUT_OF_TOKENS, strictest
 from agent_runtime.models import Configuration
 
 # An answer shorter than this is of no use.
@@ -72,7 +72,7 @@ class Room:
         bounds = []
         if tokens_left is not None:
             if tokens_left - input_tokens < min(ceiling or MIN_OUTPUT_TOKENS, MIN_OUTPUT_TOKENS):
-                raise OverRootLimit(gettext("The token limit for this job is reached."))
+                raise OverRootLimit(str(OUT_OF_TOKENS))
             bounds.append(tokens_left - input_tokens)
         if ceiling:
             return strictest(ceiling, context_left, *bounds)

@@ -18,6 +18,7 @@ from agent_runtime.coordinator.toolsets import shared_configuration
 from agent_runtime.coordinator.turns import Turn, started_with, still_working
 from agent_runtime.models import Configuration, Conversation, Run
 from agent_runtime.records.access import Access
+from agent_runtime.records.fields import as_typed
 from agent_runtime.records.rights import field_refusal, later_refusal, unseen_record
 from agent_runtime.records.sites import site_name_for
 from agent_runtime.runs import transitions
@@ -63,7 +64,7 @@ def start_task(
         gate=gate,
         conversation=conversation,
         subject=subject,
-        text=_clean(text),
+        text=as_typed(text),
         tools=tools,
         scope=scope or uuid4().hex,
         configuration=configuration,
@@ -103,7 +104,7 @@ def continue_task(
         gate=gate,
         conversation=conversation,
         subject=subject,
-        text=_clean(text) or last.note,
+        text=as_typed(text) or last.note,
         tools=task["tools"],
         scope=task["scope"],
         configuration=configuration,
@@ -178,7 +179,3 @@ def _subject(access: Access, conversation: Conversation) -> Model:
     if refusal := field_refusal(access, subject, ()) or later_refusal(access, subject, ()):
         raise Declined(refusal)
     return subject
-
-
-def _clean(text: str) -> str:
-    return text.replace("\r\n", "\n").strip()

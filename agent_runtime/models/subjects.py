@@ -1,5 +1,22 @@
+from typing import Any
+
 from django.apps import apps
-from django.db import models
+from django.db import connection, models
+from django.db.models import (
+    Case,
+    CharField,
+    Exists,
+    IntegerField,
+    Model,
+    OuterRef,
+    Q,
+    QuerySet,
+    UUIDField,
+    Value,
+    When,
+)
+from django.db.models.functions import Cast, Replace
+from django.db.models.lookups import Exact
 
 
 def installed_model(label: str) -> type[models.Model] | None:
@@ -8,6 +25,22 @@ def installed_model(label: str) -> type[models.Model] | None:
         return apps.get_model(label)
     except (LookupError, ValueError):
         return None
+
+
+def has_plain_key(model: type[Model]) -> bool:
+    return isinstance(model._meta.pk, IntegerField | CharField | UUIDField)
+
+
+def is_subject(label: str, records: QuerySet[Any]) -> Q:
+    """Whether a run's subject is among `records`. It costs one index look-up per run."""
+    field: Any = records.model._meta.pk
+    # Only then cast: PostgreSQL fails on another model's key, whatever else the query asks.
+    key: Any = Case(When(Exact(OuterRef("subject_type"), label), then=OuterRef("subject_id")))
+    if isinstance(field, UUIDField) and not connection.features.has_native_uuid_field:
+        key = Replace(key, Value("-"), output_field=field)
+    elif not isinstance(field, CharField):
+        key = Cast(key, field)
+    return Q(Exists(records.filter(pk=key)))
 
 
 class BoundToSubject(models.Model):

@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 class Watchdog:
@@ -44,7 +44,9 @@ class Watchdog:
                 for callback, deadline in list(self._deadlines.items()):
                     if deadline <= time.monotonic():
                         del self._deadlines[callback]
-                        callback()
+                        # One that raises must not end the thread that all the others rely on.
+                        with suppress(Exception):
+                            callback()
                 self._wakes_at = min(self._deadlines.values(), default=math.inf)
 
 

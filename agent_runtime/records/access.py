@@ -1,11 +1,11 @@
 """What a user may do with records. The host's ModelAdmin decides, and is asked only here."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
 
 from django.contrib.admin import AdminSite, ModelAdmin
-from django.contrib.admin.options import InlineModelAdmin
 from django.contrib.admin.utils import flatten, flatten_fieldsets
 from django.db.models import Model, QuerySet
 from django.forms import ModelForm
@@ -45,6 +45,7 @@ class Access:
         self.user = user
         self.site_name = site_name
         self._request = request
+        self._noted: set[tuple[str, str]] | None = None
         self._sites = {site_name: self}
         self._rules: dict[type[Model], _Rules | None] = {}
         self._model_answers: dict[tuple[type[Model], str], bool] = {}
@@ -98,10 +99,23 @@ class Access:
             return False
         ask = getattr(rules.admin, f"has_{'view_or_change' if verb == 'view' else verb}_permission")
         if isinstance(target, Model) and (rules.judges_records or verb == "delete"):
-            return bool(ask(self.request, target))
-        if (model, verb) not in self._model_answers:
-            self._model_answers[model, verb] = bool(ask(self.request))
-        return self._model_answers[model, verb]
+            answer = bool(ask(self.request, target))
+        else:
+            if (model, verb) not in self._model_answers:
+                self._model_answers[model, verb] = bool(ask(self.request))
+            answer = self._model_answers[model, verb]
+        if answer and isinstance(target, Model) and self._noted is not None:
+            self._noted.add((model._meta.label_lower, str(target.pk)))
+        return answer
+
+    @contextmanager
+    def noting(self) -> Iterator[set[tuple[str, str]]]:
+        """Collects the model and key of each record that is granted meanwhile."""
+        self._noted = set()
+        try:
+            yield self._noted
+        finally:
+            self._noted = None
 
     def might(self, verb: str, model: type[Model]) -> bool:
         """Whether some record could allow it. Object permissions need no model permission."""
@@ -140,9 +154,7 @@ class Access:
     def as_listed(self, record: M) -> M | None:
         """A record that was loaded elsewhere, as the admin has it, if the user may see it."""
         model = type(record)
-        rules = self._rules_for(model)
-        is_same = rules and self.sees_all(model) and not rules.annotates_records
-        return record if is_same else self.record(model, record.pk)
+        return record if self._lists_as_stored(model) else self.record(model, record.pk)
 
     def visible_keys(self, model: type[Model], keys: set[Any]) -> set[Any]:
         if self.sees_all(model):
@@ -151,28 +163,47 @@ class Access:
             return {record.pk for record in self.records(model, keys).values()}
         return set(visible.filter(pk__in=keys).values_list("pk", flat=True))
 
+    def visible_fields(self, records: Sequence[Model]) -> dict[Any, Collection[str]]:
+        """For each of these records of one model that the user may see, the fields shown."""
+        model = type(records[0])
+        if not self._lists_as_stored(model):
+            records = list(self.records(model, (record.pk for record in records)).values())
+        return {record.pk: self.readable_fields(model, record) for record in records}
+
     def picks_inlines(self, model: type[Model]) -> bool:
         """Whether the admin's own code decides which inlines a record's page has."""
         admin = self.admin(model)
         return admin is not None and _overrides(admin, ("get_inlines", "get_inline_instances"))
 
-    def inline(self, parent: Model, model: type[Model]) -> "InlineModelAdmin[Any, Any] | None":
-        if (admin := self.admin(type(parent))) is None:
+    def inline_fields(
+        self, parent: Model, records: Sequence[Model]
+    ) -> dict[Any, Collection[str]] | None:
+        """As `visible_fields()`, on `parent`'s page. None if its admin has no say about them."""
+        model, admin = type(records[0]), self.admin(type(parent))
+        if admin is None:
             return None
-        if self.picks_inlines(type(parent)):
+        if is_picked := self.picks_inlines(type(parent)):
             inlines = admin.get_inline_instances(self.request, parent)
         else:
             # Also those that the user may not see: their queryset is then empty.
             inlines = [each(type(parent), admin.admin_site) for each in admin.inlines]
-        return next((inline for inline in inlines if inline.model is model), None)
+        inline = next((inline for inline in inlines if inline.model is model), None)
+        if inline is None:
+            return {} if is_picked else None
+        shown = inline.get_queryset(self.request).filter(pk__in=[record.pk for record in records])
+        fields = flatten_fieldsets(inline.get_fieldsets(self.request, parent))
+        return dict.fromkeys(shown.values_list("pk", flat=True), fields)
 
     def readable_fields(self, model: type[Model], record: Model | None) -> Collection[str]:
         rules = self._rules_for(model)
         if rules is None:
             return ()
-        if rules.fixed_fields is not None:
+        admin = rules.admin
+        if rules.fixed_fields is None:
+            return flatten_fieldsets(admin.get_fieldsets(self.request, record))
+        if admin.fieldsets or admin.fields:
             return rules.fixed_fields
-        return flatten_fieldsets(rules.admin.get_fieldsets(self.request, record))
+        return rules.fixed_fields.union(admin.get_readonly_fields(self.request, record))
 
     def writable_fields(self, model: type[Model], record: Model | None) -> set[str]:
         """The inputs of the change form, or, without a record, of the add form."""
@@ -180,18 +211,32 @@ class Access:
         if rules is None:
             return set()
         shown = self.readable_fields(model, record)
-        if form := self.form(model, record):
-            return {name for name in shown if name in form.fields and not form[name].field.disabled}
+        if form_class := self.form(model, record):
+            fields = form_class(instance=record).fields
+            return {name for name in shown if name in fields and not fields[name].disabled}
         return set(shown).difference(rules.admin.get_readonly_fields(self.request, record))
 
-    def form(self, model: type[Model], record: Model | None) -> "ModelForm[Any] | None":
-        """The admin's form, unless it is the stock one, which has no rules beyond the model's."""
+    def has_own_form(self, model: type[Model]) -> bool:
+        """The stock form has no rules beyond the model's, and need not be built."""
         rules = self._rules_for(model)
-        if rules is None or rules.fixed_fields is not None:
+        return rules is not None and rules.fixed_fields is None
+
+    def form(self, model: type[Model], record: Model | None) -> "type[ModelForm[Any]] | None":
+        if not ((admin := self.admin(model)) and self.has_own_form(model)):
             return None
         shown = list(self.readable_fields(model, record))
-        form = rules.admin.get_form(self.request, record, change=bool(record), fields=shown)
-        return form(instance=record)
+        return admin.get_form(self.request, record, change=bool(record), fields=shown)
+
+    def search(self, records: QuerySet[M], words: str) -> QuerySet[M] | None:
+        """What the admin's search box would find, or None if it has none."""
+        admin = self.admin(records.model)
+        if not (admin and admin.get_search_fields(self.request)):
+            return None
+        return admin.get_search_results(self.request, records, words)[0]
+
+    def _lists_as_stored(self, model: type[Model]) -> bool:
+        rules = self._rules_for(model)
+        return rules is not None and self.sees_all(model) and not rules.annotates_records
 
     def _rules_for(self, model: type[Model]) -> _Rules | None:
         if model not in self._rules:
@@ -211,7 +256,8 @@ class Access:
 
 def fixed_fields(admin: "ModelAdmin[Any]") -> frozenset[str] | None:
     """The fields that an admin shows everyone, found without the cost of building its form."""
-    if admin.form is not ModelForm or _overrides(admin, _FIELD_HOOKS):
+    has_own_form = admin.form is not ModelForm or type(admin).formfield_overrides
+    if has_own_form or _overrides(admin, _FIELD_HOOKS):
         return None
     if admin.fieldsets:
         return frozenset(flatten_fieldsets(admin.fieldsets))
@@ -223,7 +269,7 @@ def fixed_fields(admin: "ModelAdmin[Any]") -> frozenset[str] | None:
         for field in (*meta.concrete_fields, *meta.many_to_many)
         if field.editable and not field.auto_created
     }
-    return frozenset(editable.difference(admin.exclude or ()).union(admin.readonly_fields))
+    return frozenset(editable.difference(admin.exclude or ()))
 
 
 def _is_narrowed(queryset: QuerySet[Any]) -> bool:

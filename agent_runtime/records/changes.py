@@ -32,6 +32,8 @@ class Change:
     is_move: bool = False
     # The write created the record.
     created: bool = False
+    # Nobody proposed it: the model's own `clean()` or `save()` made it. Kept for undo.
+    incidental: bool = False
 
     @property
     def row(self) -> tuple[str, str | int]:
@@ -49,6 +51,10 @@ class Change:
     @property
     def model_field(self) -> "Field[Any, Any]":
         return concrete_field(self.model_class, self.field)
+
+    @property
+    def new_value(self) -> Any:
+        return None if self.after is None else self.model_field.to_python(self.after)
 
     def same(self, one: Any, other: Any) -> bool:
         """Whether two values of this field differ in nothing that a person has edited."""

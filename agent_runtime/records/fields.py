@@ -51,8 +51,13 @@ def is_filled(record: Model, name: str) -> bool:
     return not (field.has_default() and value == field.get_default())
 
 
+def as_typed(text: str) -> str:
+    """A browser sends every line break as CRLF, and a form strips what surrounds a text."""
+    return text.replace("\r\n", "\n").strip()
+
+
 def comparable(field: Any, value: Any) -> Any:
     """A JSON value, less what saving the change form alters though nobody touched the field."""
     if isinstance(field, CharField | TextField):
-        return str(value or "").replace("\r\n", "\n").strip()
+        return as_typed(str(value or ""))
     return None if value is None else field.to_python(value)

@@ -3,9 +3,7 @@
 import logging
 from collections.abc import Iterable
 
-from django.core.exceptions import ValidationError
 from django.db.models import Model
-from django.forms import MultiValueField
 from django.utils.translation import gettext
 
 from agent_runtime.records.access import Access
@@ -47,28 +45,6 @@ def change_refusal(access: Access, record: Model, changes: list[Change]) -> str:
     return field_refusal(access, record, (c.field for c in changes)) or next(
         filter(None, refusals), ""
     )
-
-
-def form_errors(access: Access, record: Model, changes: list[Change]) -> list[str]:
-    """What the admin's own form has against these values: its fields and `clean_<field>()`."""
-    listed = None if record._state.adding else access.as_listed(record)
-    form = access.form(type(record), listed)
-    if form is None:
-        return []
-    errors = []
-    form.cleaned_data = {
-        field.name: getattr(record, field.name, None) for field in record._meta.concrete_fields
-    }
-    for change in (change for change in changes if change.field in form.fields):
-        field, value = form.fields[change.field], change.after
-        if isinstance(field, MultiValueField):
-            value = field.widget.decompress(change.model_field.to_python(value))
-        try:
-            form.cleaned_data[change.field] = field.clean(value)
-            getattr(form, f"clean_{change.field}", lambda: None)()
-        except ValidationError as error:
-            errors += [f"{change.field}: {message}" for message in error.messages]
-    return errors
 
 
 def later_refusal(access: Access, record: Model, fields: Iterable[str]) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from django.contrib.admin.utils import flatten_fieldsets
 from django.db.models import ImageField, Model, Prefetch, Q, prefetch_related_objects
 from django.db.models.constants import LOOKUP_SEP
 from django.db.models.fields.files import FieldFile
@@ -47,6 +46,7 @@ def read_sources(
 
     It takes one query per relation, however many records there are. `where` narrows relations.
     """
+    shown = {record.pk: access.readable_fields(type(record), record) for record in records}
     return [
         Source(
             reading.visible,
@@ -54,37 +54,31 @@ def read_sources(
             _fingerprint(reading.everything),
             is_partial=_count(reading.visible) + len(reading.images) < _count(reading.everything),
         )
-        for reading in _read(access, records, paths, where, "")
+        for reading in _read(access, records, shown, paths, where, "")
     ]
 
 
 def _read(
     access: Access,
     records: Sequence[Model],
+    shown: Mapping[Any, Collection[str]] | None,
     paths: Collection[str],
     where: Mapping[str, Q],
     prefix: str,
-    inline_fields: Collection[str] | None = None,
 ) -> list[_Reading]:
     readings = [_Reading({}, {}, []) for _ in records]
     if not records:
         return readings
     model = type(records[0])
-    shown: list[Collection[str] | None]
-    if access.admin(model):
-        shown = [access.readable_fields(model, record) for record in records]
-    else:
-        # With no admin and no inline there is no rule against a field that the developer named.
-        shown = [inline_fields] * len(records)
     for name, rests in _by_first_step(paths).items():
         field = model._meta.get_field(name)
         if field.is_relation:
             found = _read_related(access, records, field, rests, where, prefix + name)
         else:
             found = [_read_value(record, field) for record in records]
-        for reading, readable, (value, visible, images) in zip(readings, shown, found, strict=True):
+        for record, reading, (value, visible, images) in zip(records, readings, found, strict=True):
             reading.everything[name] = value
-            if readable is None or name in readable or is_reverse(field):
+            if shown is None or name in shown.get(record.pk, ()) or is_reverse(field):
                 reading.images.extend(images)
                 if visible not in (None, "", []):
                     reading.visible[name] = visible
@@ -115,28 +109,24 @@ def _read_related(
 ) -> list[tuple[Any, Any, list[FieldFile]]]:
     model = field.related_model
     may_be_inline = is_reverse(field) and not access.admin(model)
-    is_picked = may_be_inline and access.picks_inlines(type(records[0]))
-    if is_picked and len(records) > 1:
+    if may_be_inline and len(records) > 1 and access.picks_inlines(type(records[0])):
         return [_read_related(access, [each], field, paths, where, path)[0] for each in records]
     groups = _related(records, field, where.get(path))
     related = list({each.pk: each for group in groups for each in group}.values())
-    visible, inline_fields = {each.pk for each in related}, None
-    if access.admin(model):
-        visible = access.visible_keys(model, visible)
-    elif may_be_inline and (inline := access.inline(records[0], model)):
-        shown = inline.get_queryset(access.request).filter(pk__in=visible)
-        visible = set(shown.values_list("pk", flat=True))
-        inline_fields = flatten_fieldsets(inline.get_fieldsets(access.request, records[0]))
-    elif is_picked:
-        visible = set()
+    # With no admin and no inline there is no rule against a field that the developer named.
+    shown = None
+    if related and access.admin(model):
+        shown = access.visible_fields(related)
+    elif related and may_be_inline:
+        shown = access.inline_fields(records[0], related)
     if paths:
-        readings = _read(access, related, paths, where, path + LOOKUP_SEP, inline_fields)
+        readings = _read(access, related, shown, paths, where, path + LOOKUP_SEP)
     else:
         readings = [_Reading({"name": str(each)}, {"name": str(each)}, []) for each in related]
     by_key = {each.pk: reading for each, reading in zip(related, readings, strict=True)}
     found: list[tuple[Any, Any, list[FieldFile]]] = []
     for group in groups:
-        seen = [by_key[each.pk] for each in group if each.pk in visible]
+        seen = [by_key[each.pk] for each in group if shown is None or each.pk in shown]
         found.append(
             (
                 [by_key[each.pk].everything for each in group],

@@ -1,7 +1,7 @@
 """Putting changes into records."""
 
 from collections.abc import Iterable
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -62,28 +62,35 @@ def write(
     if not shares_our_database(model):
         raise ValidationError(gettext("The record is in another database."))
     is_new = record._state.adding
+    first, named = changes[0], {change.field for change in changes}
+    others = [
+        Change(
+            model=first.model,
+            field=field.name,
+            # A deep copy, since `save()` may alter a JSON value in place.
+            before=None if is_new else deepcopy(stored_value(record, field.name)),
+            call=first.call,
+            incidental=not is_new,
+        )
+        for field in model._meta.concrete_fields
+        if field.name not in named and field.editable and not field.primary_key
+    ]
     _changed(record, changes)
     if clean:
         # As a form would: `clean()` may fill in other fields.
         record.clean()
     record.save()
-    # A new record is kept whole, so that undo notices an edit to any of its fields.
-    if is_new:
-        named = {change.field for change in changes}
-        changes = changes + [
-            Change(model=changes[0].model, field=field.name, call=changes[0].call)
-            for field in model._meta.concrete_fields
-            if field.name not in named and field.editable and not field.primary_key
-        ]
     if (stored := fetch(model, record.pk)) is None:
         raise ValueError(f"{model._meta.label}.save() stored nothing.")
     labels = ", ".join(str(change.model_field.verbose_name) for change in changes)
     log(
         user, stored, ADDITION if is_new else CHANGE, comment if is_new else f"{comment} ({labels})"
     )
+    # A new record is kept whole, so that undo notices an edit to any of its fields.
+    others = [c for c in others if is_new or stored_value(stored, c.field) != c.before]
     return [
         replace(c, pk=str(stored.pk), after=stored_value(stored, c.field), created=is_new)
-        for c in changes
+        for c in (*changes, *others)
     ]
 
 
@@ -100,7 +107,5 @@ def log(user: User, record: Model, flag: int, message: str) -> None:
 
 def _changed(record: M, changes: Iterable[Change]) -> M:
     for change in changes:
-        field = change.model_field
-        value = change.after
-        setattr(record, field.attname, value if value is None else field.to_python(value))
+        setattr(record, change.model_field.attname, change.new_value)
     return record

@@ -39,6 +39,8 @@ def fields_to_keep(tool: WriteTool, subject: Model) -> list[str]:
 def open_action(active: ActiveRun, source: Source | None = None) -> None:
     """Raises `Declined`, before anything is spent, if the job cannot be done on the subject."""
     run, (tool,), subject = active.run, active.writers, active.context.subject
+    if refusal := field_refusal(active.gate.access, subject, tool.writes):
+        raise Declined(refusal)
     if run.options.get("only_empty"):
         run.options = {**run.options, "keep": fields_to_keep(tool, subject)}
     tool.check(active.context)
@@ -90,9 +92,6 @@ def open_task(active: ActiveRun) -> None:
 def open_run(active: ActiveRun) -> None:
     if active.run.role != Role.ACTION:
         return open_task(active)
-    tool, subject = active.writers[0], active.context.subject
-    if refusal := field_refusal(active.gate.access, subject, tool.writes):
-        raise Declined(refusal)
     return open_action(active)
 
 
@@ -108,7 +107,7 @@ def _require_originals(subject: Model, originals: Collection[str], record: Tree)
     for name in originals:
         if name not in record and is_filled(subject, name):
             label = concrete_field(type(subject), name).verbose_name
-            message = gettext("The admin does not show you “%(field)s”, which this job needs.")
+            message = gettext("The admin does not show you “%(field)s”, which the tool needs.")
             raise Declined(message % {"field": label})
 
 

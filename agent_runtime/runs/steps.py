@@ -11,7 +11,7 @@ from django.utils import translation
 from django.utils.translation import gettext
 
 from agent_runtime.budgets.charges import Charge, settling
-from agent_runtime.budgets.limits import Limits
+from agent_runtime.budgets.limits import OUT_OF_TIME, OUT_OF_TOKENS, Limits
 from agent_runtime.budgets.tokens import rough_tokens
 from agent_runtime.models import Run
 from agent_runtime.providers.errors import BrokenReply, ProviderError, Unreachable
@@ -92,7 +92,7 @@ def conclude(step: Step, answer: Answer) -> float | None:
                 delay = retry_delay(run, result)
             elif step.is_wrap_up:
                 run.append(result.message)
-                notice = gettext("The token limit for this job is reached.")
+                notice = str(OUT_OF_TOKENS)
                 raise Ended(Termination.BUDGET_EXHAUSTED, f"{notice}\n\n{result.message.text}")
             else:
                 proposal = take_reply(step.active, result)
@@ -148,7 +148,7 @@ def _suspend(run: Run, proposal: dict[str, object]) -> None:
 
 def _stop_at_time_limit(step: Step, answer: Answer) -> None:
     if step.request.timeout is not None and answer.seconds >= step.request.timeout:
-        notice = gettext("The time limit for this job is reached.")
+        notice = str(OUT_OF_TIME)
         raise Ended(Termination.BUDGET_EXHAUSTED, notice)
 
 

@@ -13,7 +13,7 @@ from agent_runtime.providers.messages import Message, ToolCall
 from agent_runtime.records.changes import Change
 from agent_runtime.records.writing import write
 from agent_runtime.runs.active import ActiveRun
-from agent_runtime.runs.states import Status
+from agent_runtime.runs.states import Role, Status
 from agent_runtime.statements import Select
 from agent_runtime.tools.contract import Declined, Invalid, ReadTool
 from agent_runtime.tools.preview import Preview
@@ -78,9 +78,14 @@ def _is_claimed(run: Run) -> bool:
 def _read(active: ActiveRun, call: ToolCall, tool: ReadTool, arguments: Any) -> Message:
     active.run.log(Event.Kind.READ, tool=tool.name)
     try:
-        result = tool.read(active.context, arguments)
+        with active.gate.access.noting() as records:
+            result = tool.read(active.context, arguments)
     except (Declined, Invalid) as error:
         return Message(role="tool", call_id=call.id, text=str(error), is_error=True)
+    if active.run.role == Role.PLANNER:
+        # The plan may quote them, so its card is only for those who may see them too.
+        earlier = map(tuple, active.run.options.get("records", ()))
+        active.run.options = {**active.run.options, "records": sorted(records.union(earlier))}
     text = json.dumps(result, ensure_ascii=False, cls=DjangoJSONEncoder)
     if len(text) > MAX_RESULT_LENGTH:
         text = f"{text[:MAX_RESULT_LENGTH]}… (cut here; ask for less)"

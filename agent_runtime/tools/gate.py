@@ -14,6 +14,7 @@ from agent_runtime.records.access import Access
 from agent_runtime.statements import Select
 from agent_runtime.tools.contract import Effect, Tool
 from agent_runtime.tools.registry import STORED_PREFIX, registry
+from agent_runtime.users import is_superuser
 
 _OWN_COLUMNS = [field.attname for field in Configuration._meta.concrete_fields]
 _MODEL_COLUMNS = [field.attname for field in LanguageModel._meta.concrete_fields]
@@ -132,14 +133,10 @@ class Gate:
             message = gettext("The provider “%(provider)s” is not in the site's settings.")
             return message % {"provider": configuration.provider_name}
         groups = self.policy.user_groups(configuration)
-        if groups and not self._is_superuser and groups.isdisjoint(self._own_groups):
+        if groups and not is_superuser(self.access.user) and groups.isdisjoint(self._own_groups):
             message = gettext("No permission to use the configuration “%(configuration)s”.")
             return message % {"configuration": configuration}
         return ""
-
-    @property
-    def _is_superuser(self) -> bool:
-        return bool(getattr(self.access.user, "is_superuser", False))
 
     @cached_property
     def _own_groups(self) -> set[Any]:

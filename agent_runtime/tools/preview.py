@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.db.models import CharField, ForeignKey, Model
 from django.utils import timezone
 from django.utils.translation import gettext
@@ -15,7 +16,8 @@ from agent_runtime.providers.messages import ToolCall
 from agent_runtime.records import markup
 from agent_runtime.records.changes import Change, as_json_value, concrete_field, stored_value
 from agent_runtime.records.fields import is_text
-from agent_runtime.records.rights import change_refusal, form_errors, unseen_record
+from agent_runtime.records.forms import through_form
+from agent_runtime.records.rights import change_refusal, unseen_record
 from agent_runtime.records.writing import locked, validation_errors
 from agent_runtime.runs.active import ActiveRun
 from agent_runtime.runs.states import Role
@@ -71,21 +73,26 @@ def preview(
                 if any(other.field == change.field for other in row):
                     raise Invalid(f"Two calls set {change.field}. Set it once.")
                 row.append(change)
-    result.rows = list(records.values())
-    for record, changes in result.rows:
-        if refusal := change_refusal(active.gate.access, record, changes):
-            raise Declined(refusal)
-        if errors := validation_errors(record, changes) or form_errors(
-            active.gate.access, record, changes
-        ):
-            raise Invalid(" ".join(errors))
+    result.rows = [(record, _accepted(active, record, row)) for record, row in records.values()]
     texts = (c.after for c in result.changes if isinstance(c.after, str))
     guard_output(texts, active.configuration)
     return result
 
 
+def _accepted(active: ActiveRun, record: Model, changes: list[Change]) -> list[Change]:
+    """One record's changes, if the requester could have made them by hand."""
+    if refusal := change_refusal(active.gate.access, record, changes):
+        raise Declined(refusal)
+    if errors := validation_errors(record, changes):
+        raise Invalid(" ".join(errors))
+    try:
+        return through_form(active.gate.access, record, changes)
+    except ValidationError as error:
+        raise Invalid(" ".join(error.messages)) from error
+
+
 def _parse(active: ActiveRun, call: ToolCall) -> tuple[Tool, Any]:
-    from pydantic import ValidationError
+    import pydantic
 
     tool = active.tools.get(call.name)
     if tool is None:
@@ -94,7 +101,7 @@ def _parse(active: ActiveRun, call: ToolCall) -> tuple[Tool, Any]:
         arguments = tool.get_arguments(active.context).model_validate_json(
             call.arguments or "{}", strict=True, extra="forbid"
         )
-    except ValidationError as error:
+    except pydantic.ValidationError as error:
         raise Invalid(" ".join(map(_problem, error.errors()[:10]))) from error
     return tool, arguments
 

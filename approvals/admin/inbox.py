@@ -14,7 +14,7 @@ from django.utils.translation import gettext
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django.views.decorators.vary import vary_on_headers
 
-from agent_runtime.admin.pages import PageAdmin
+from agent_runtime.admin.pages import PageAdmin, is_htmx
 from agent_runtime.records.access import Access
 from agent_runtime.records.images import UnusableImage, load_image
 from agent_runtime.runs.states import Termination
@@ -73,7 +73,7 @@ class InboxAdmin(PageAdmin):
             "next_query": filters.query(after=cards[-1].run.pk if cards else after),
             "first_query": filters.query(after=None),
         }
-        if _is_htmx(request):
+        if is_htmx(request):
             return self._answer(request, "approvals/cards.html", context)
         decided = _card(access, run_id) if (run_id := filters.value("decided")) else None
         context |= {
@@ -112,7 +112,7 @@ class InboxAdmin(PageAdmin):
 
     def source(self, request: HttpRequest, run_id: int) -> HttpResponse:
         context = {"card": _existing_card(self.access(request), run_id), "title": gettext("Source")}
-        template = "source.html" if _is_htmx(request) else "source_page.html"
+        template = "source.html" if is_htmx(request) else "source_page.html"
         return self._answer(request, f"approvals/{template}", context)
 
     def image(self, request: HttpRequest, run_id: int, place: int) -> HttpResponse:
@@ -142,7 +142,7 @@ class InboxAdmin(PageAdmin):
             notice = Notice(done)
         except Refused as refused:
             notice = Notice(str(refused), True)
-        if _is_htmx(request):
+        if is_htmx(request):
             return self._show(request, _card(access, run_id), notice)
         (messages.error if notice.is_refusal else messages.success)(request, notice.text)
         target = request.POST.get("next") or request.GET.get("next", "")
@@ -163,7 +163,7 @@ class InboxAdmin(PageAdmin):
         return self._show(request, card, Notice(text))
 
     def _show_result(self, request: HttpRequest, run_id: int, card: Card | None) -> HttpResponse:
-        if not _is_htmx(request):
+        if not is_htmx(request):
             return self._to_inbox(request, decided=run_id)
         # The write itself may have taken the record out of the approver's sight.
         return self._show(
@@ -185,7 +185,7 @@ class InboxAdmin(PageAdmin):
             "leftovers": card.leftovers if card else list(filter(None, typed)),
             "run_id": request.resolver_match and request.resolver_match.kwargs["run_id"],
         }
-        template = "item.html" if _is_htmx(request) else "card_page.html"
+        template = "item.html" if is_htmx(request) else "card_page.html"
         return self._answer(request, f"approvals/{template}", context)
 
     def _answer(self, request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
@@ -193,7 +193,7 @@ class InboxAdmin(PageAdmin):
             "inbox_url": self.url("approvals_proposal_changelist"),
             "query": Filters(request.GET).query(),
         }
-        if not _is_htmx(request):
+        if not is_htmx(request):
             return self.render(request, template, context)
         request.current_app = self.admin_site.name
         # Without this header, the script takes the answer for the login page.
@@ -225,7 +225,3 @@ def _existing_card(access: Access, run_id: int) -> Card:
     if (card := _card(access, run_id)) is None:
         raise Http404(str(unseen_proposal()))
     return card
-
-
-def _is_htmx(request: HttpRequest) -> bool:
-    return "HX-Request" in request.headers

@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.records.access import Access
-from approvals.audit.history import Row, visible_keys
+from approvals.audit.history import Row, visible_rows
 
 ROWS_PER_PAGE = 50
 ALL = [("", _("All"))]
@@ -55,5 +55,5 @@ class ListFilter(forms.Form):
 
     def page(self, access: Access, rows: QuerySet[Row]) -> tuple[list[int], int | None]:
         """The keys on this page, and the `before` of the next one if there is one."""
-        keys = list(islice(visible_keys(access, self.narrow(rows)), ROWS_PER_PAGE + 1))
+        keys = list(islice(visible_rows(access, self.narrow(rows)), ROWS_PER_PAGE + 1))
         return keys[:ROWS_PER_PAGE], keys[-2] if len(keys) > ROWS_PER_PAGE else None

@@ -27,7 +27,7 @@ from agent_runtime.records.access import Access
 from agent_runtime.runs.states import Termination, Written
 from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.gate import Policy
-from agent_runtime.users import display_name
+from agent_runtime.users import display_name, is_superuser
 from approvals.admin.charts import Point, SpendChart, stacked
 from approvals.admin.listing import moment
 from approvals.audit.usage import usage_by_action
@@ -134,7 +134,7 @@ def _actions(access: Access, days: list[date]) -> list[dict[str, Any]]:
 
 def _may_count(access: Access, policy: Policy, action: str) -> bool:
     """The figures cover all of an action's records, so the user must see all of those."""
-    if getattr(access.user, "is_superuser", False):
+    if is_superuser(access.user):
         return True
     tool = policy.tool(action)
     return isinstance(tool, WriteTool) and all(

@@ -19,7 +19,7 @@ from approvals.audit.history import (
     action_label,
     named_records,
     verdict_fields,
-    visible_keys,
+    visible_rows,
 )
 from approvals.models import Verdict
 from approvals.visibility import NamedRecords
@@ -48,7 +48,7 @@ def as_cell(value: Any) -> str:
 def audit_csv(access: Access, verdicts: QuerySet[Verdict]) -> Iterator[str]:
     """One row per field of each verdict that the user may see, newest first."""
     yield BYTE_ORDER_MARK + _lines([_header()])
-    policy, keys = Policy(), visible_keys(access, verdicts)
+    policy, keys = Policy(), visible_rows(access, verdicts)
     whole = Verdict.objects.select_related("run").defer(*(f"run__{name}" for name in LONG_COLUMNS))
     while chunk := list(islice(keys, VERDICTS_PER_QUERY)):
         fields = {each: verdict_fields(each) for each in whole.filter(pk__in=chunk).order_by("-pk")}

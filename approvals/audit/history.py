@@ -25,7 +25,7 @@ def action_label(run: Run, policy: Policy) -> str:
     return policy.label(run.action) or run.get_role_display()
 
 
-def visible_keys(access: Access, rows: QuerySet[Row]) -> Iterator[int]:
+def visible_rows(access: Access, rows: QuerySet[Row]) -> Iterator[int]:
     """The keys of the runs or verdicts that the user may see, newest first.
 
     Rights are asked for a window of rows at a time, so a page costs the same however long the

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from django.core.exceptions import ValidationError
 from django.db.models import SlugField
 from django.utils.translation import gettext
 
@@ -13,8 +14,9 @@ from agent_runtime.models import Event
 from agent_runtime.providers.messages import ToolCall
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import Change
-from agent_runtime.records.fields import comparable
-from agent_runtime.records.rights import change_refusal, form_errors
+from agent_runtime.records.fields import as_typed, comparable
+from agent_runtime.records.forms import through_form
+from agent_runtime.records.rights import change_refusal
 from agent_runtime.runs import transitions
 from agent_runtime.runs.replies import plan_proposal
 from agent_runtime.runs.states import Ended, Role, Termination, Written
@@ -27,6 +29,7 @@ from approvals.rights import approval_refusal
 from approvals.verdicts.cases import Case, decide
 from approvals.verdicts.recording import record_verdict
 from approvals.verdicts.refusals import Refused, Why
+from approvals.visibility import NamedRecords
 
 
 def approve(
@@ -56,8 +59,8 @@ def _approve(case: Case, edits: Mapping[str, str]) -> Verdict | Refused:
     for record, changes in current.rows:
         if refusal := change_refusal(case.access, record, changes):
             raise Refused(Why.NOT_PERMITTED, refusal)
-        if errors := form_errors(case.access, record, changes):
-            raise Refused(Why.INVALID, " ".join(errors))
+        with _refusing_invalid():
+            through_form(case.access, record, changes)
     return _apply(case, current, card, Verdict.Kind.EDITED if edited else Verdict.Kind.APPROVED)
 
 
@@ -79,6 +82,9 @@ def _apply(case: Case, current: Preview, card: list[Change], kind: Verdict.Kind)
 
 
 def _approve_plan(case: Case, card: list[Change], edited: list[Change]) -> Verdict:
+    if not NamedRecords(case.access, [case.run]).shows(case.run, card):
+        message = gettext("You cannot approve values that you may not read.")
+        raise Refused(Why.NOT_PERMITTED, message)
     (plan,) = edited or card
     with _refusing_invalid():
         plan_proposal(case.active, plan.after)
@@ -97,8 +103,7 @@ def _edited(card: list[Change], edits: Mapping[str, str]) -> list[Change]:
         if len(found) != 1:
             message = gettext("“%(field)s” does not name one editable field of this card.")
             raise Refused(Why.INVALID, message % {"field": name})
-        # A browser sends every line break as CRLF.
-        if (text := text.replace("\r\n", "\n").strip()) != found[0].after.replace("\r\n", "\n"):
+        if (text := as_typed(text)) != as_typed(found[0].after):
             edited.append(replace(found[0], after=text))
     return edited
 
@@ -151,3 +156,5 @@ def _refusing_invalid() -> Iterator[None]:
         yield
     except (Invalid, Ended) as error:
         raise Refused(Why.INVALID, str(error)) from error
+    except ValidationError as error:
+        raise Refused(Why.INVALID, " ".join(error.messages)) from error

@@ -6,6 +6,7 @@ from agent_runtime.guardrails.checks import guard_input
 from agent_runtime.models import Run
 from agent_runtime.providers.messages import Message
 from agent_runtime.records.access import Access
+from agent_runtime.records.fields import as_typed
 from agent_runtime.runs import transitions
 from agent_runtime.runs.states import Ended, Termination
 from agent_runtime.tools.executor import refuse_calls
@@ -63,7 +64,7 @@ def _record(case: Case, kind: Verdict.Kind, comment: str) -> Verdict:
 
 
 def _clean(comment: str) -> str:
-    comment = comment.replace("\x00", "").strip()
+    comment = as_typed(comment.replace("\x00", ""))
     if len(comment) > MAX_COMMENT_LENGTH:
         message = gettext("A comment can have up to %(length)d characters.")
         raise Refused(Why.INVALID, message % {"length": MAX_COMMENT_LENGTH})

@@ -40,13 +40,15 @@ def undo(approver: User | Access, run_id: int) -> Verdict:
 def _undo_verdict(access: Access, run: Run, verdict: Verdict) -> Verdict:
     comment = gettext("Undid run %(run)d") % {"run": run.pk}
     stored = []
-    for changes in reversed(by_row(verdict.stored_changes)):
+    for changes in reversed(by_row([Change(**change) for change in verdict.stored])):
         record = _untouched_record(access, changes)
-        reverse = [replace(c, before=c.after, after=c.before, created=False) for c in changes]
+        # What `save()` did by itself goes back too, unless it has been changed again.
+        standing = (c for c in changes if c.same(stored_value(record, c.field), c.after))
+        reverse = [replace(c, before=c.after, after=c.before, created=False) for c in standing]
         if changes[0].created:
             _delete(access, record, comment)
             stored += reverse
-        elif refusal := change_refusal(access, record, reverse):
+        elif refusal := change_refusal(access, record, [c for c in reverse if not c.incidental]):
             raise Refused(Why.NOT_PERMITTED, refusal)
         else:
             stored += _restore(access, record, reverse, comment)
@@ -57,7 +59,7 @@ def _untouched_record(access: Access, changes: list[Change]) -> Model:
     record = locked(changes[0].model_class, changes[0].pk)
     if record is None or not access.as_listed(record):
         raise Refused(Why.GONE, unseen_record())
-    for change in changes:
+    for change in (change for change in changes if not change.incidental):
         if not change.same(stored_value(record, change.field), change.after):
             message = gettext("Someone has changed “%(field)s” since. Nothing was undone.")
             raise Refused(Why.OUTDATED, message % {"field": change.model_field.verbose_name})

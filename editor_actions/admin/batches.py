@@ -14,12 +14,12 @@ from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext, ngettext
 from django.views.decorators.http import require_POST, require_safe
 
-from agent_runtime.admin.pages import PageAdmin
+from agent_runtime.admin.pages import PageAdmin, is_htmx
 from agent_runtime.models import Run
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.access import Access
 from agent_runtime.runs.states import WORKING
-from agent_runtime.runs.sweep import sweep, sweep_overdue
+from agent_runtime.runs.sweep import end_orphans, sweep, sweep_overdue
 from agent_runtime.tools.gate import Policy
 from approvals.visibility import visible_runs
 from editor_actions.admin.links import confirmation_url
@@ -30,6 +30,9 @@ from editor_actions.batches.starting import cancel_batch
 from editor_actions.models import Batch, count_outcomes
 
 BATCHES_PER_PAGE = 25
+# Under an admin's own rules, a list asks about the first records of others' newest batches only.
+BATCHES_JUDGED = 250
+RUNS_JUDGED = 10_000
 
 
 class BatchAdmin(PageAdmin):
@@ -66,16 +69,17 @@ class BatchAdmin(PageAdmin):
         batch = self._batch(request, batch_id)
         # Without this, a batch whose process died would look busy until a sweep is scheduled.
         if batch.all_runs.filter(status__in=WORKING, background=True).exists():
-            sweep()
+            sweep(Run.objects.none())
         else:
             sweep_overdue()
+            end_orphans(batch.all_runs)
         progress = Progress(self.access(request), batch, request.GET)
         context = {"title": Policy().label(batch.action), "batch": batch, "progress": progress}
         if progress.is_own and batch.selection_id:
             context["next_url"] = confirmation_url(
                 self.admin_site, batch.selection_id, batch.next_offset, batch
             )
-        template = "progress" if "HX-Request" in request.headers else "batch"
+        template = "progress" if is_htmx(request) else "batch"
         response = self.render(request, f"editor_actions/{template}.html", context)
         patch_vary_headers(response, ["HX-Request"])
         return response
@@ -117,6 +121,8 @@ def _visible(access: Access, batches: QuerySet[Batch]) -> QuerySet[Batch]:
         if model and access.sees_all(model):
             shown |= Q(subject_type=label)
         elif model and access.might("view", model):
-            runs = Run.objects.filter(batch_id__in=others.filter(subject_type=label).values("pk"))
+            newest = others.filter(subject_type=label).order_by("-created_at")[:BATCHES_JUDGED]
+            keys = list(newest.values_list("pk", flat=True))
+            runs = Run.objects.filter(batch_id__in=keys, position__lt=RUNS_JUDGED // len(keys))
             shown |= Q(Exists(visible_runs(access, runs).filter(batch_id=OuterRef("pk"))))
     return batches.filter(shown)

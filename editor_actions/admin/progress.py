@@ -16,6 +16,7 @@ from agent_runtime.models import Run
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.access import Access
 from agent_runtime.runs.states import LIVE, WORKING, Outcome, Status, Termination, Written
+from agent_runtime.users import is_superuser
 from approvals.visibility import visible_runs
 from editor_actions.admin.links import Link, record_links
 from editor_actions.admin.skipped import Kind, skipped_by_kind
@@ -60,7 +61,7 @@ class Progress:
         self.access, self.batch, self.query = access, batch, query
         self.model = installed_model(batch.subject_type)
         self.is_own = batch.requester_id == access.user.pk
-        self.may_cancel = self.is_own or getattr(access.user, "is_superuser", False)
+        self.may_cancel = self.is_own or is_superuser(access.user)
         self.outcome = OUTCOMES.get(query.get("outcome", ""))
 
     @cached_property

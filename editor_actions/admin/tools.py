@@ -15,7 +15,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST, require_safe
 
-from agent_runtime.admin.pages import AnyAdmin, PageAdmin
+from agent_runtime.admin.pages import AnyAdmin, PageAdmin, is_htmx
 from agent_runtime.conf import settings
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.tools import contract
@@ -73,7 +73,7 @@ class ToolAdmin(PageAdmin):
             raise Http404
         if enabled != was_enabled:
             switch(self, request, kind, name, enabled=bool(enabled))
-        if "HX-Request" not in request.headers:
+        if not is_htmx(request):
             return redirect(self.url("editor_actions_tool_changelist"))
         context = {"group": _groups(Policy())[group]}
         response = self.render(request, "editor_actions/tool_group.html", context)

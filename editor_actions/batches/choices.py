@@ -47,8 +47,7 @@ class RecordPicker:
 
     def _matching(self, search: str) -> QuerySet[Any]:
         found = self.records.filter(pk__in=parse_ids(search, self.model, MAX_OPTIONS).keys)
-        if self.admin and self.admin.get_search_fields(self.access.request):
-            matches, _ = self.admin.get_search_results(self.access.request, self.records, search)
+        if (matches := self.access.search(self.records, search)) is not None:
             found |= self.records.filter(pk__in=matches.values("pk"))
         return found
 

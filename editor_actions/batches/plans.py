@@ -16,8 +16,8 @@ from django.utils.translation import gettext
 from agent_runtime.conf import settings
 from agent_runtime.models import Run
 from agent_runtime.records.access import Access
-from agent_runtime.records.fields import is_filled
-from agent_runtime.records.rights import later_refusal, unseen_record
+from agent_runtime.records.fields import as_typed, is_filled
+from agent_runtime.records.rights import field_refusal, later_refusal, unseen_record
 from agent_runtime.records.sites import site_name_for
 from agent_runtime.runs.active import ActiveRun
 from agent_runtime.runs.creation import new_run
@@ -178,7 +178,7 @@ def plan_batch(
 
 
 def _clean_note(note: str) -> str:
-    note = note.replace("\r\n", "\n").replace("\x00", "").strip()
+    note = as_typed(note.replace("\x00", ""))
     if len(note) > MAX_NOTE_LENGTH:
         message = gettext("A note can have up to %(length)d characters.")
         raise ValidationError({"note": message % {"length": MAX_NOTE_LENGTH}})
@@ -232,6 +232,9 @@ def _entries(
         for each in plan.model._meta.concrete_fields
         if isinstance(each, models.TextField | models.JSONField) and each.name not in needed
     ]
+    # Building the admin's own form takes milliseconds a record, and each run does it anyway.
+    is_deferred = is_light and plan.catalogue.access.has_own_form(plan.model)
+    fields = () if is_deferred else plan.offer.tool.writes
     unseen = unseen_record()
     remaining = iter(keys)
     while chunk := list(islice(remaining, KEYS_PER_QUERY)):
@@ -245,7 +248,7 @@ def _entries(
             elif record is None:
                 yield Skipped(key, Skip.NOT_AVAILABLE, unseen)
             else:
-                yield _judge(plan, record, is_busy=key in busy) or record
+                yield _judge(plan, record, fields, is_busy=key in busy) or record
 
 
 def _with_open_proposal(plan: Plan, keys: Iterable[str]) -> set[str]:
@@ -257,9 +260,11 @@ def _with_open_proposal(plan: Plan, keys: Iterable[str]) -> set[str]:
     return busy
 
 
-def _judge(plan: Plan, record: models.Model, *, is_busy: bool) -> Skipped | None:
+def _judge(
+    plan: Plan, record: models.Model, fields: Iterable[str], *, is_busy: bool
+) -> Skipped | None:
     key = str(record.pk)
-    if refusal := plan.catalogue.refusal(plan.offer, record):
+    if refusal := field_refusal(plan.catalogue.access, record, fields):
         return Skipped(key, Skip.NOT_AVAILABLE, refusal, record)
     if is_busy:
         return Skipped(key, Skip.OPEN_PROPOSAL, record=record)

@@ -5,9 +5,11 @@ import json
 import pytest
 from django import forms
 from django.contrib import admin
-from django.db.models import Count
+from django.core.management import call_command
+from django.db.models import Count, TextField
 from django.test import RequestFactory
 from django.urls import reverse
+from django.utils import timezone
 
 from agent_runtime import api
 from agent_runtime.api import Access, start_task
@@ -16,7 +18,7 @@ from approvals.api import Refused, approve, pending, undo
 from editor_actions.api import NotOffered, plan_batch
 from tests.conftest import fresh, make_products
 from tests.fake_provider import call, text
-from tests.shop.models import Notice, Product, Remark
+from tests.shop.models import Category, Notice, Product, Remark
 
 KEY = "9f8e7d6c" * 4
 
@@ -244,3 +246,114 @@ def test_a_tasks_reply_is_for_its_requester(fake, editor, approver, product, cli
         ):
             page = client.get(reverse(f"admin:{name}_change", args=[key]))
             assert ("What another record says." in page.text) == (user == editor)
+
+
+class WholeForm(forms.ModelForm):
+    reason = forms.CharField()
+
+    def clean_summary(self):
+        return self.cleaned_data["summary"].replace("secret", "…")
+
+    def clean(self):
+        values = super().clean()
+        if values["status"] == "live" and not (values["summary"] or values["tags"]):
+            self.add_error("summary", "A live notice needs one.")
+        return values
+
+
+def test_the_admin_forms_clean_holds(fake, job, notice, notice_admin, propose):
+    job(writes=["status"])
+    notice_admin(form=WholeForm)
+    fake.script(call(status="live"), call(status="live"))
+    assert "A live notice needs one." in propose(notice, "job").error
+
+
+def test_the_card_shows_what_the_form_makes_of_a_text(
+    fake, job, notice, notice_admin, propose, approver
+):
+    job()
+    notice_admin(form=WholeForm)
+    fake.script(call(summary="A secret."))
+    run = propose(notice, "job")
+    approve(approver, run.pk, run.digest)
+    assert run.changes[0].after == fresh(notice).summary == "A …."
+
+
+def test_a_split_date_and_time_passes_the_form(fake, job, notice, notice_admin, propose):
+    job(writes=["live_at"])
+    notice_admin(form=WholeForm)
+    fake.script(call(live_at="2027-03-01T10:00:00Z"))
+    assert propose(notice, "job").requests == 1
+
+
+def test_formfield_overrides_hold(fake, job, notice, editor, monkeypatch):
+    job()
+    notice_admin = admin.site.get_model_admin(Notice)
+    for owner in (type(notice_admin), notice_admin):
+        monkeypatch.setattr(owner, "formfield_overrides", {TextField: {"disabled": True}})
+    assert "summary" in plan_batch(editor, "job", Notice, [notice.pk]).skipped[0].reason
+
+
+def test_a_field_that_only_others_see_read_only(fake, job, notice, notice_admin, editor):
+    job()
+    notice_admin(
+        exclude=["summary"],
+        readonly_fields=["summary"],
+        get_readonly_fields=lambda request, obj=None: [],
+    )
+    assert not plan_batch(editor, "job", Notice, [notice.pk]).records
+
+
+def test_a_related_admins_annotations(fake, add_action, propose, monkeypatch):
+    category = Category.objects.create(code="t", name="Tables")
+    category_admin = admin.site.get_model_admin(Category)
+    counted = Category.objects.annotate(used=Count("product"))
+    monkeypatch.setattr(category_admin, "get_queryset", lambda request: counted.all())
+    monkeypatch.setattr(category_admin, "get_exclude", lambda r, obj=None: ["blurb"] * obj.used)
+    add_action(reads=["category__name"], writes=["teaser"])
+    propose(make_products(1, category=category)[0], "job")
+    assert sent(fake) == {"category": [{"name": "Tables"}]}
+
+
+@pytest.mark.parametrize("is_changed_since", [False, True])
+def test_undo_takes_back_what_clean_filled_in(
+    fake, job, notice, notice_admin, propose, approver, is_changed_since
+):
+    job(writes=["status"])
+    notice_admin(exclude=["live_at"])
+    fake.script(call(status="live"))
+    run = propose(notice, "job")
+    approve(approver, run.pk, run.digest)
+    since = timezone.now() if is_changed_since else None
+    if since:
+        Notice.objects.update(live_at=since)
+    undo(approver, run.pk)
+    assert (fresh(notice).status, fresh(notice).live_at) == ("draft", since)
+
+
+def test_a_plan_that_may_quote_a_hidden_record(
+    fake, editor, approver, superuser, product_admin, monkeypatch
+):
+    subject, other = make_products(2)
+    fake.script(call("read_record", model="shop.product", id=str(other.pk)), text("1. Quote it."))
+    run = start_task(editor, subject, "Go.", ["read_record"])
+    monkeypatch.setattr(
+        product_admin,
+        "get_queryset",
+        lambda request: Product.objects.exclude(pk__in=[other.pk] * (request.user == approver)),
+    )
+    assert (len(pending(approver)), len(pending(superuser))) == (0, 1)
+    with pytest.raises(Refused, match="may not read"):
+        approve(approver, run.pk, run.digest)
+
+
+@pytest.mark.parametrize("by", ["sweep", "batch page"])
+def test_a_deleted_records_run_ends(fake, propose, editor, client, by):
+    deleted, kept = map(propose, make_products(2))
+    Product.objects.filter(pk=deleted.subject_id).delete()
+    if by == "sweep":
+        call_command("sweep_runs")
+    else:
+        client.force_login(editor)
+        client.get(reverse("admin:editor_actions_batch_change", args=[deleted.batch_id]))
+    assert (fresh(deleted).outcome, fresh(kept).outcome) == ("not-available", "waiting")

@@ -167,7 +167,7 @@ def test_edit_count_refusal_and_undo_by_keyboard(open_inbox, make_cards):
     box.fill("a" * 81)
     expect(page.locator(".ea-over")).to_have_text("81 / 80")
     page.keyboard.press("Control+Enter")
-    expect(page.get_by_role("status")).to_contain_text("80 characters")
+    expect(page.get_by_role("status")).to_contain_text("at most 80 fit")
     expect(box).to_have_value("a" * 81)
     press(page, "e", first)
     box.fill("")

@@ -94,7 +94,7 @@ class TestTwoThousandTokens:
         fake.script(text(PLAN, usage=(1700, 200)))
         executor = start().executor
         assert (fake.count, executor.outcome) == (1, Termination.BUDGET_EXHAUSTED)
-        assert executor.explanation == "The token limit for this job is reached."
+        assert executor.explanation == "The token limit is reached."
 
     def test_asking_for_changes_cannot_loop(self, fake, start, approver):
         fake.answer = text(PLAN, usage=(400, 60))
@@ -160,7 +160,7 @@ def test_the_time_left_bounds_the_timeout(fake, configure, start, approver, monk
     Root.objects.update(seconds=59.75)
     approve_latest(approver)
     assert timeouts == [60, 0.25]
-    assert latest().explanation == "The time limit for this job is reached."
+    assert latest().explanation == "The time limit is reached."
     assert Root.objects.get().seconds >= 60
 
 

@@ -121,7 +121,7 @@ class TestTaskPage:
         configure(root_token_limit=10)
         start(plan=False)
         assert "Too much." in shown()
-        assert "The token limit for this job is reached." in shown()
+        assert "The token limit is reached." in shown()
 
     def test_missing_usage_is_unknown(self, fake, start, shown):
         fake.script(text(PLAN, usage=None))

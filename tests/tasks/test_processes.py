@@ -47,7 +47,7 @@ def test_eight_processes_lose_no_token_and_stay_within_the_limit(transactional_d
     runs = Run.objects.all()
     assert {each.explanation for each in runs} == {
         "Done.",
-        "The token limit for this job is reached.",
+        "The token limit is reached.",
     }
     assert Root.objects.get().tokens == sum(billed) == sum(each.tokens for each in runs)
     assert LIMIT - 200 < sum(billed) <= LIMIT

@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.coordinator.turns import MAX_TASK_LENGTH
 from agent_runtime.models import Configuration
+from agent_runtime.records.fields import as_typed
 from agent_runtime.tools.contract import ReadTool
 from editor_actions.catalogue import Catalogue
 
@@ -43,7 +44,7 @@ def _readers(catalogue: Catalogue) -> Iterator[TaskTool]:
 class _Text(forms.CharField):
     def to_python(self, value: Any) -> str:
         # A browser counts a line break as one character and sends two.
-        return (super().to_python(value) or "").replace("\r\n", "\n")
+        return as_typed(super().to_python(value) or "")
 
 
 class ContinueForm(forms.Form):

@@ -12,7 +12,7 @@ from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext, ngettext
 from django.views.decorators.http import require_POST, require_safe
 
-from agent_runtime.admin.pages import PageAdmin
+from agent_runtime.admin.pages import PageAdmin, is_htmx
 from agent_runtime.budgets.limits import Limits
 from agent_runtime.conf import settings
 from agent_runtime.coordinator.conversations import cancel_tasks, continue_task, start_task
@@ -127,7 +127,7 @@ class TaskAdmin(PageAdmin):
             ],
             **(_progress(task, runs, story) if runs else {}),
         }
-        template = "progress" if request.headers.get("HX-Request") else "task"
+        template = "progress" if is_htmx(request) else "task"
         response = self.render(request, f"editor_actions/tasks/{template}.html", context)
         patch_vary_headers(response, ["HX-Request"])
         return response
