@@ -53,7 +53,7 @@ class Verdict(models.Model):
 
     class Meta:
         verbose_name = _("verdict")
-        verbose_name_plural = _("verdicts")
+        verbose_name_plural = _("audit")
         default_permissions = ("view",)
         constraints = [
             models.UniqueConstraint(fields=["run", "digest"], name="approvals_one_verdict_a_card")

@@ -61,7 +61,7 @@ def _check_declaration(tool: WriteTool) -> Iterator[checks.CheckMessage]:
         elif not any(action and action.applies_to(admin.model) for admin in subject_admins()):
             yield checks.Warning(
                 f"No admin offers {tool.name!r} for {label}.",
-                hint="Add EditorActionsMixin to that model's ModelAdmin.",
+                hint="Put EditorActionsMixin first in the bases of that model's ModelAdmin.",
                 id="editor_actions.W002",
             )
 

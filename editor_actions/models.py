@@ -97,7 +97,7 @@ class CustomAction(models.Model):
     description = models.CharField(
         _("description"), max_length=250, blank=True, help_text=_("One sentence for editors.")
     )
-    subject_type = models.CharField(_("model"), max_length=200)
+    subject_type = models.CharField(_("record type"), max_length=200)
     reads = models.JSONField(_("fields to read"), default=list)
     writes = models.JSONField(_("fields to write"), default=list)
     html = models.JSONField(_("fields that hold HTML"), default=list, blank=True)

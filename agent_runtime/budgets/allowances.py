@@ -68,7 +68,10 @@ class Allowance:
             else gettext("This configuration's budget for %(limit)s has too little left.")
         )
         field: Any = Budget._meta.get_field(f"{self.period}_{self.unit}")
-        return message % {"limit": field.verbose_name}
+        refusal = message % {"limit": field.verbose_name}
+        if self.unit == "requests" or self.left <= 0:
+            return refusal
+        return " ".join([refusal, gettext("A request needs room for its whole output ceiling.")])
 
 
 def today() -> date:

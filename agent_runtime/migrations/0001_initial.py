@@ -750,7 +750,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(
-                fields=["action", "written", "termination_reason", "created_at", "cost"],
+                fields=[
+                    "action",
+                    "written",
+                    "termination_reason",
+                    "created_at",
+                    "requests",
+                    "cost",
+                ],
                 name="agent_run_usage",
             ),
         ),

@@ -100,7 +100,14 @@ class Run(BoundToSubject):
             ),
             models.Index(fields=["batch_id", "status"], name="agent_run_batch"),
             models.Index(
-                fields=["action", "written", "termination_reason", "created_at", "cost"],
+                fields=[
+                    "action",
+                    "written",
+                    "termination_reason",
+                    "created_at",
+                    "requests",
+                    "cost",
+                ],
                 name="agent_run_usage",
             ),
         ]

@@ -43,8 +43,7 @@ def take_reply(active: ActiveRun, reply: Reply) -> Proposal | None:
             message = gettext("The model's plan was not valid: %(problem)s")
             raise Ended(Termination.FAILED, message % {"problem": problem}) from error
         if run.corrected:
-            message = gettext("The model's answer was still not valid after a retry: %(problem)s")
-            raise Ended(Termination.FAILED, message % {"problem": problem}) from error
+            raise _still_invalid(problem) from error
         run.corrected = True
         run.log(Event.Kind.CORRECTION, problem=problem)
         refuse_calls(run, problem)
@@ -96,5 +95,12 @@ def _take_text(active: ActiveRun, reply: Reply) -> Proposal:
             return proposal
     text = text[:MAX_EXPLANATION_LENGTH]
     if run.role == Role.ACTION:
+        if (correction := run.messages[-2]).is_error:
+            raise _still_invalid(correction.text)
         raise Ended(Termination.NOTHING_PROPOSED, text or gettext("The model gave no answer."))
     raise Ended(Termination.FINISHED, text)
+
+
+def _still_invalid(problem: str) -> Ended:
+    message = gettext("The model's answer was still not valid after a retry: %(problem)s")
+    return Ended(Termination.FAILED, message % {"problem": problem})

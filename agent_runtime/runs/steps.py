@@ -119,6 +119,10 @@ def _prepare(active: ActiveRun) -> Step:
     if not run.transcript:
         open_run(active)
     run.provider = configuration.provider_name
+    # Stored, since the alias may name a real language model by the time the card is read.
+    is_offline = not configuration.provider.backend.is_language_model
+    if is_offline != run.options.get("offline", False):
+        run.options = {**run.options, "offline": is_offline}
     request = next_request(active)
     if not run.rounds:
         guard_opening(active, request.system)

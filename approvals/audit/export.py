@@ -67,7 +67,7 @@ def _header() -> list[str]:
         gettext("Requester"),
         gettext("Record"),
         gettext("Comment"),
-        gettext("Model"),
+        gettext("Record type"),
         gettext("Key"),
         gettext("Field"),
         gettext("Before"),

@@ -11,9 +11,7 @@ from agent_runtime.models import Run
 from agent_runtime.runs.states import Termination, Written
 
 RECENT_RUNS = 100
-# Whether a run sent a request, told from the columns of the usage index alone. A request that
-# cost nothing shows only once its proposal is decided.
-SENT = ~Q(cost=0) | ~Q(written="") | Q(termination_reason=Termination.DENIED)
+SENT = Q(requests__gt=0)
 
 
 @dataclass(slots=True)
@@ -38,7 +36,9 @@ def past_cost_per_record(action: str) -> Decimal | None:
     recent = Run.objects.filter(SENT, action=action).order_by("-pk").values_list("cost", flat=True)
     costs = list(recent[:RECENT_RUNS])
     known = [cost for cost in costs if cost is not None]
-    return sum(known, Decimal(0)) / len(known) if known and known == costs else None
+    # Trial runs on a free model say nothing about a paid one.
+    paid = [cost for cost in known if cost] or known
+    return sum(paid, Decimal(0)) / len(paid) if known and known == costs else None
 
 
 def usage_by_action(start: datetime, end: datetime) -> dict[str, ActionUsage]:

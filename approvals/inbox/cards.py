@@ -11,9 +11,7 @@ from django.db.models.fields.files import FieldFile
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 
-from agent_runtime.conf import settings
 from agent_runtime.models import Run
-from agent_runtime.providers.aliases import get_alias
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import Change, by_row, stored_value
 from agent_runtime.records.markup import visible_text
@@ -181,8 +179,7 @@ class Card:
 
     @property
     def is_offline(self) -> bool:
-        name = self.run.provider
-        return name in settings.PROVIDERS and not get_alias(name).backend.is_language_model
+        return bool(self.run.options.get("offline"))
 
     @property
     def characters(self) -> int:
@@ -191,7 +188,14 @@ class Card:
 
     @cached_property
     def verdict(self) -> Verdict | None:
-        return self.run.verdicts.defer("proposed", "stored").order_by("pk").last()
+        return self.run.verdicts.defer("proposed").order_by("pk").last()
+
+    @property
+    def created(self) -> list[Value]:
+        """The records that the last verdict added. They are hidden drafts, and hard to find."""
+        new = [c for c in self.verdict.stored_changes if c.created] if self.verdict else []
+        found = (self.access.record(row[0].model_class, row[0].pk) for row in by_row(new))
+        return [Value(str(each), record_url(self.run.admin_site, each)) for each in found if each]
 
     @property
     def can_undo(self) -> bool:

@@ -60,7 +60,7 @@ def tally_of(proposals: QuerySet[Proposal]) -> list[Tally]:
 class Filters(forms.Form):
     action = forms.CharField(label=_("Action"), required=False, max_length=100)
     batch = forms.UUIDField(label=_("Batch"), required=False)
-    model = forms.CharField(label=_("Model"), required=False, max_length=200)
+    model = forms.CharField(label=_("Record type"), required=False, max_length=200)
     requester = forms.CharField(label=_("Requester"), required=False, max_length=255)
     run = forms.IntegerField(label=_("Run"), required=False)
     # The last run of the page before. A page number would skip cards as earlier ones are decided.

@@ -112,7 +112,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name": "verdict",
-                "verbose_name_plural": "verdicts",
+                "verbose_name_plural": "audit",
                 "default_permissions": ("view",),
                 "constraints": [
                     models.UniqueConstraint(

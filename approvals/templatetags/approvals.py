@@ -13,7 +13,7 @@ from approvals.inbox.waiting import waiting
 register = template.Library()
 
 # Characters of unchanged text that stay open on each side of a fold.
-FOLD_CONTEXT = 200
+FOLD_CONTEXT = 120
 
 
 @register.inclusion_tag("approvals/waiting.html", takes_context=True)
@@ -44,7 +44,7 @@ def marked_up(segments: list[Segment]) -> SafeString:
 
 
 def _folded(text: str) -> str:
-    if len(text) < 5 * FOLD_CONTEXT:
+    if len(text) < 4 * FOLD_CONTEXT:
         return escape(text)
     # At a space where there is one nearby.
     start = max(text.rfind(" ", 0, FOLD_CONTEXT), FOLD_CONTEXT - 40)

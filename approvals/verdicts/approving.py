@@ -1,6 +1,7 @@
 """Approving a card, as it stands or with the approver's own text."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,6 +9,7 @@ from functools import partial
 
 from django.core.exceptions import ValidationError
 from django.db.models import SlugField
+from django.utils.text import capfirst
 from django.utils.translation import gettext
 
 from agent_runtime.models import Event
@@ -59,7 +61,7 @@ def _approve(case: Case, edits: Mapping[str, str]) -> Verdict | Refused:
     for record, changes in current.rows:
         if refusal := change_refusal(case.access, record, changes):
             raise Refused(Why.NOT_PERMITTED, refusal)
-        with _refusing_invalid():
+        with _refusing_invalid(card):
             through_form(case.access, record, changes)
     return _apply(case, current, card, Verdict.Kind.EDITED if edited else Verdict.Kind.APPROVED)
 
@@ -119,7 +121,7 @@ def _with_edits(calls: Sequence[ToolCall], edited: list[Change]) -> list[ToolCal
 
 def _preview(case: Case, calls: Sequence[ToolCall], *, is_new_text: bool) -> Preview:
     unchanged = case.run.proposal["unchanged"]
-    with _refusing_invalid():
+    with _refusing_invalid(case.run.changes):
         return preview(case.active, calls, is_new_text=is_new_text, unchanged=unchanged, lock=True)
 
 
@@ -151,10 +153,12 @@ def _renew(case: Case, current: Preview) -> Refused:
 
 
 @contextmanager
-def _refusing_invalid() -> Iterator[None]:
+def _refusing_invalid(card: Sequence[Change] = ()) -> Iterator[None]:
     try:
         yield
-    except (Invalid, Ended) as error:
-        raise Refused(Why.INVALID, str(error)) from error
-    except ValidationError as error:
-        raise Refused(Why.INVALID, " ".join(error.messages)) from error
+    except (Invalid, Ended, ValidationError) as error:
+        text = " ".join(error.messages) if isinstance(error, ValidationError) else str(error)
+        # The words are meant for the model, which knows a field by its name.
+        labels = {change.field: str(capfirst(change.model_field.verbose_name)) for change in card}
+        text = re.sub(r"\b\w+(?=: )", lambda name: labels.get(name[0], name[0]), text)
+        raise Refused(Why.INVALID, text) from error

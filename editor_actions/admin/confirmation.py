@@ -134,6 +134,12 @@ class Confirmation:
         return skipped_by_kind(self.access, self.model, listed, self.plan.skipped_counts)
 
     @property
+    def common_reason(self) -> str:
+        """Why nothing can start, where that is the same for every record."""
+        details = {entry.detail for kind in self.skipped for entry in kind.entries}
+        return details.pop() if len(details) == 1 else ""
+
+    @property
     def entries_read(self) -> int:
         return len(self.portion.selection.keys) + self.portion.selection.junk
 

@@ -30,7 +30,7 @@ def _field_list(label: Any, **options: Any) -> forms.MultipleChoiceField:
 
 
 class CustomActionForm(forms.ModelForm):  # type: ignore[type-arg]
-    subject_type = forms.ChoiceField(label=_("Model"))
+    subject_type = forms.ChoiceField(label=_("Record type"))
     reads = _field_list(_("Fields to read"), help_text=_("These are sent to the provider."))
     writes = _field_list(_("Fields to write"))
     html = _field_list(_("Fields that hold HTML"), required=False)
@@ -67,7 +67,7 @@ class CustomActionForm(forms.ModelForm):  # type: ignore[type-arg]
             inputs[name].choices = [(field.name, capfirst(field.verbose_name)) for field in each]
 
 
-@admin.display(description=_("model"), ordering="subject_type")
+@admin.display(description=_("record type"), ordering="subject_type")
 def model_name(row: CustomAction) -> str:
     model = installed_model(row.subject_type)
     return _model_name(model) if model else row.subject_type

@@ -34,7 +34,7 @@ class Migration(migrations.Migration):
                         verbose_name="description",
                     ),
                 ),
-                ("subject_type", models.CharField(max_length=200, verbose_name="model")),
+                ("subject_type", models.CharField(max_length=200, verbose_name="record type")),
                 ("reads", models.JSONField(default=list, verbose_name="fields to read")),
                 ("writes", models.JSONField(default=list, verbose_name="fields to write")),
                 (

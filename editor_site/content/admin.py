@@ -27,7 +27,7 @@ class PageAdmin(ContentAdmin):
     ]
     prepopulated_fields = {"slug": ["title"]}
     autocomplete_fields = ["parent", "translation_of"]
-    list_display = ["title", "description", "parent", "language", "visible"]
+    list_display = ["title", "description", "parent", "language", "visible", "id"]
     list_select_related = ["parent"]
     list_filter = [
         ("description", admin.EmptyFieldListFilter),
@@ -46,7 +46,7 @@ class ContentElementAdmin(ContentAdmin):
         (_("Translation"), {"fields": ["language", "translation_of"]}),
     ]
     autocomplete_fields = ["page", "image", "translation_of"]
-    list_display = ["name", "page", "position", "image", "language", "visible"]
+    list_display = ["name", "page", "position", "image", "language", "visible", "id"]
     list_select_related = ["page", "image"]
     list_filter = ["hidden", ("image", admin.EmptyFieldListFilter), "page__language"]
     search_fields = ["header", "text", "page__title"]
@@ -59,7 +59,7 @@ class ContentElementAdmin(ContentAdmin):
 @admin.register(Image)
 class ImageAdmin(ContentAdmin):
     fields = ["file", "alt_text"]
-    list_display = ["__str__", "preview", "alt_text"]
+    list_display = ["__str__", "preview", "alt_text", "id"]
     list_filter = [("alt_text", admin.EmptyFieldListFilter)]
     search_fields = ["file", "alt_text"]
 

@@ -18,7 +18,7 @@ def typed(teaser):
 
 def test_approval_collapses_to_a_result_with_undo(desk, card, product):
     response = send(desk, card, "approve", **typed("Solid oak.\r\n"))
-    assert words(response) == "Applied: Table 0 (Approved by approver) Undo"
+    assert words(response) == "Applied: Table 0 (decided by approver) Undo"
     assert fresh(product).teaser == "Solid oak."
     response = desk.post(url("undo", card.pk), headers=HTMX)
     assert (buttons(response), fresh(product).teaser) == ([], "")

@@ -116,7 +116,9 @@ def test_the_page_sends_a_queued_batchs_unsent_runs(
 def test_a_deleted_record_keeps_its_row(client, product):
     start(client, [product])
     product.delete()
-    assert "does not exist or is not available. No longer available" in words(client.get(batch_url()))
+    assert "does not exist or is not available. No longer available" in words(
+        client.get(batch_url())
+    )
 
 
 def test_others_need_the_permission_and_see_only_their_records(client, hide_secrets):

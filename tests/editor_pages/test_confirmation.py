@@ -63,7 +63,7 @@ def test_budget_cover_and_past_cost_stand_beside_the_estimate(client, fake):
     start(client, [first])
     Budget.objects.create(daily_requests=4)
     page = words(select(client, others))
-    assert "covers 3 of 5 records" in page
+    assert "cover 3 of 5 records" in page
     assert "Past cost per record 0.00018" in page
 
 

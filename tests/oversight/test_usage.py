@@ -12,7 +12,8 @@ USAGE = "/admin/agent_runtime/meter/"
 
 
 def store(number, **fields):
-    Run.objects.bulk_create(Run(**{"action": "write_teaser", **fields}) for _ in range(number))
+    fields = {"action": "write_teaser", "requests": 1, **fields}
+    Run.objects.bulk_create(Run(**fields) for _ in range(number))
 
 
 @pytest.fixture
@@ -32,9 +33,16 @@ def test_past_cost_is_the_mean_of_recent_runs_that_sent(db):
     store(RECENT_RUNS // 2, cost=1)
     assert past_cost_per_record("write_teaser") is None
     store(RECENT_RUNS // 2, cost=2)
-    store(RECENT_RUNS, termination_reason="never-started")
+    store(RECENT_RUNS, termination_reason="never-started", requests=0)
     store(1, action="other", cost=9)
     assert past_cost_per_record("write_teaser") == Decimal("1.5")
+
+
+def test_free_trial_runs_do_not_lower_the_past_cost(db):
+    store(3, cost=0)
+    assert past_cost_per_record("write_teaser") == 0
+    store(1, cost=2)
+    assert past_cost_per_record("write_teaser") == 2
 
 
 def test_usage_needs_its_permission(browse, editor):
@@ -82,7 +90,7 @@ def test_actions_show_cost_and_shares(boss):
     store(2, termination_reason="denied", cost=1)
     store(1, written="undone", cost=None)
     store(1, status="waiting", cost=11)
-    store(7, termination_reason="never-started")
+    store(7, termination_reason="never-started", requests=0)
     (row,) = boss.get(USAGE).context["actions"]
     assert (row["label"], row["usage"].runs) == ("Write teaser", 11)
     assert (row["usage"].cost_per_record, row["usage"].unpriced_runs) == (2, 1)

@@ -4,6 +4,8 @@ from io import BytesIO
 
 import pytest
 from django.core.files.base import ContentFile
+from django.core.management import CommandError, call_command
+from django.db import connection
 from PIL import Image
 
 from agent_runtime import api
@@ -68,3 +70,21 @@ def test_a_save_that_leaves_no_record_is_no_write(card, approver, product, monke
     with pytest.raises(Refused, match="could not be stored"):
         approve(approver, card.run_id, card.digest)
     assert (fresh(card).status, fresh(product).teaser) == ("waiting", "")
+
+
+def test_words_in_place_of_a_corrected_call(fake, propose, product):
+    fake.script(call(teaser="x" * 81), text("Done."))
+    assert "at most 80" in propose(product).error
+
+
+def test_a_card_stays_marked_as_offline(configuration, propose, product, client, approver, request):
+    propose(product)
+    request.getfixturevalue("fake")
+    client.force_login(approver)
+    assert "Made by the Offline provider" in client.get("/admin/approvals/proposal/").text
+
+
+def test_configure_agent_before_migrate(db, monkeypatch):
+    monkeypatch.setattr(connection.introspection, "table_names", list)
+    with pytest.raises(CommandError, match="migrate"):
+        call_command("configure_agent")

@@ -102,3 +102,14 @@ def test_an_edit_does_not_cover_a_changed_destination(fake, propose, accept, hom
     with pytest.raises(Refused, match="new card"):
         accept(run, edits={"header": "Hallo"})
     assert not element.translations.exists()
+
+
+def test_the_result_links_to_the_new_record(fake, propose, home, client, approver):
+    fake.script(call(title="Start Seite", description="Alles über den Garten."))
+    run = propose(home, NAME, choices=GERMAN)
+    client.force_login(approver)
+    verdict = {"digest": run.digest, "verdict": "approve"}
+    page = client.post(f"/admin/approvals/proposal/{run.pk}/", verdict, follow=True)
+    assert (
+        f'/content/page/{home.translations.get().pk}/change/" dir="auto">Start Seite' in page.text
+    )

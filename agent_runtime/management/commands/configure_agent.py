@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Model
 
 from agent_runtime.models import Budget, LanguageModel, ToolSetting
@@ -36,6 +36,8 @@ class Command(BaseCommand):
     @transaction.atomic
     def handle(self, **options: Any) -> None:
         given = {name: value for name, value in options.items() if value is not None}
+        if ToolSetting._meta.db_table not in connection.introspection.table_names():
+            raise CommandError("The tables are missing. Run `manage.py migrate` first.")
         policy = Policy()
         configuration = policy.default_configuration
         if "model" in given:
