@@ -6,9 +6,10 @@ the same twenty. Only those go through here. Values still pass through their mod
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, Generic, TypeVar
 
+from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Expression, Field, Manager, Model, QuerySet
 from django.db.models.query import ModelIterable
@@ -51,9 +52,13 @@ class Select(Generic[Row]):
         self, model: type[Model], build: Callable[..., "QuerySet[Any, Row]"], *fields: str
     ) -> None:
         self._model, self._build, self._fields = model, build, fields
+        # By `USE_TZ`, on which the converters depend, and which tests override.
+        self._compiled: dict[bool, _Compiled] = {}
 
     def __call__(self, *values: Any) -> list[Row]:
-        connection, compiled = connections[DEFAULT_DB_ALIAS], self._compiled
+        if (use_tz := settings.USE_TZ) not in self._compiled:
+            self._compiled[use_tz] = self._compile()
+        connection, compiled = connections[DEFAULT_DB_ALIAS], self._compiled[use_tz]
         parameters = [
             each.output_field.get_db_prep_value(values[each.position], connection)
             if isinstance(each, Slot)
@@ -71,8 +76,7 @@ class Select(Generic[Row]):
             return [self._model.from_db(DEFAULT_DB_ALIAS, compiled.names, row) for row in rows]  # type: ignore[misc]
         return rows
 
-    @cached_property
-    def _compiled(self) -> _Compiled:
+    def _compile(self) -> _Compiled:
         slots = (Slot(n, _field(self._model, name)) for n, name in enumerate(self._fields))
         queryset: Any = self._build(*slots)
         compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)

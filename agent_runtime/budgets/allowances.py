@@ -112,7 +112,9 @@ def open_reservations() -> list[Held]:
     return [Held(*row) for row in _open_reservations()]
 
 
-def allowances(user_id: Any, configuration_id: int, held: Iterable[Held] = ()) -> list[Allowance]:
+def allowances(
+    user_id: Any, configuration_id: int | None, held: Iterable[Held] = ()
+) -> list[Allowance]:
     """Read `held` first: a request that settles in between then counts twice, never not at all."""
     found = list(_limits(user_id, configuration_id))
     if not found:
@@ -140,7 +142,7 @@ def _total(unit: str, rows: Iterable[Any]) -> Decimal | int:
     return sum(getattr(row, unit) or 0 for row in rows)
 
 
-def _limits(user_id: Any, configuration_id: int) -> Iterator[Allowance]:
+def _limits(user_id: Any, configuration_id: int | None) -> Iterator[Allowance]:
     budgets = _budgets(user_id, configuration_id)
     personal = sorted(
         (budget for budget in budgets if budget.configuration_id is None),

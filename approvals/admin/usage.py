@@ -114,8 +114,7 @@ def _spend(holder: str, unit: str, days: list[date]) -> dict[str, Any]:
 
 def _limits(kind: str, key: str, unit: str) -> dict[str, Decimal | int | None]:
     if kind == "user":
-        # No configuration has the key 0, which leaves the user's own limits and the defaults.
-        return {each.period: each.limit for each in allowances(key, 0) if each.unit == unit}
+        return {each.period: each.limit for each in allowances(key, None) if each.unit == unit}
     budget = Budget.objects.filter(configuration=int(key)).first() if kind else None
     return {period: getattr(budget, f"{period}_{unit}", None) for period in PERIODS}
 
