@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Self
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from agent_runtime.budgets.allowances import today
 from agent_runtime.budgets.prices import Prices
@@ -86,4 +86,11 @@ def _add_to_meter(run: Run, tokens: int, cost: Decimal | None) -> None:
         Meter.objects.create(**key, **amounts)
         return
     while not update(Meter, key, add=amounts):
-        Meter.objects.bulk_create([Meter(**key)], ignore_conflicts=True)
+        # Not `ignore_conflicts`: on MariaDB that takes a shared lock, and the updates deadlock.
+        has_target = connection.features.supports_update_conflicts_with_target
+        Meter.objects.bulk_create(
+            [Meter(**key)],
+            update_conflicts=True,
+            update_fields=["day"],
+            unique_fields=["day", "user", "configuration"] if has_target else None,
+        )

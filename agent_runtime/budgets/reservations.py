@@ -54,7 +54,10 @@ class Reservations:
 
 @contextmanager
 def reservations(run: Run, configuration: Configuration) -> Iterator[Reservations]:
-    with transaction.atomic():
-        while not update(ReservationLock, {"id": 1}, {"id": 1}):
-            ReservationLock.objects.bulk_create([ReservationLock(pk=1)], ignore_conflicts=True)
-        yield Reservations(run, configuration)
+    while True:
+        with transaction.atomic():
+            if update(ReservationLock, {"id": 1}, {"id": 1}):
+                yield Reservations(run, configuration)
+                return
+        # Outside the transaction: on MariaDB, two that insert and then lock the row deadlock.
+        ReservationLock.objects.bulk_create([ReservationLock(pk=1)], ignore_conflicts=True)
