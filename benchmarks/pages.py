@@ -92,7 +92,7 @@ def main(url, folder):
             "Admin index": (approving, page("index")),
             "Inbox": (approving, inbox),
             "Inbox, one batch": (approving, f"{inbox}?batch={batch.pk}"),
-            "Verdicts": (approving, page("approvals_verdict_changelist")),
+            "Audit": (approving, page("approvals_verdict_changelist")),
             "Catalogue": (editing, page("editor_actions_action_changelist")),
             "Confirmation": (editing, confirmation.wsgi_request.get_full_path()),
             "Batches": (editing, page("editor_actions_batch_changelist")),
