@@ -50,7 +50,8 @@ class Catalogue:
         return [offer for offer in self._enabled if not self._model_refusal(offer, model)]
 
     def offers_for(self, record: Model) -> list[Offer]:
-        return [offer for offer in self.offers(type(record)) if not self.refusal(offer, record)]
+        offers = self.offers(type(record))
+        return [each for each in offers if not field_refusal(self.access, record, each.tool.writes)]
 
     def offer(self, name: str, model: type[Model]) -> Offer:
         tool = self.gate.policy.tool(name)
@@ -60,10 +61,6 @@ class Catalogue:
         if refusal := self._model_refusal(offer, model):
             raise NotOffered(refusal)
         return offer
-
-    def refusal(self, offer: Offer, record: Model) -> str:
-        """Why an offer for its model does not hold for a record that the user can see, or ""."""
-        return field_refusal(self.access, record, offer.tool.writes)
 
     @cached_property
     def _enabled(self) -> list[Offer]:

@@ -26,12 +26,17 @@ def _overdue(now: Any) -> QuerySet[Run]:
 _first_overdue = Select(Run, lambda now: _overdue(now).values_list("pk")[:1], "deadline")
 
 
-def sweep(runs: QuerySet[Run] | None = None) -> int:
-    """Return how many runs were moved on. `runs` narrows the look for deleted records."""
+def sweep() -> int:
+    """Return how many runs were moved on."""
+    return sweep_queue() + end_orphans(Run.objects.all())
+
+
+def sweep_queue() -> int:
+    """As `sweep_overdue()`, and fill the free places on the workers even if nothing is overdue."""
     count = sweep_overdue()
     if not count:
         _send_unsent()
-    return count + end_orphans(Run.objects.all() if runs is None else runs)
+    return count
 
 
 def sweep_overdue() -> int:

@@ -7,12 +7,13 @@ from django.db import IntegrityError
 from django.db.models import DO_NOTHING, ForeignObjectRel, Model
 from django.utils.translation import gettext
 
-from agent_runtime.models import Event, Run
+from agent_runtime.models import Run
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import Change, by_row, stored_value
 from agent_runtime.records.rights import change_refusal, unseen_record
 from agent_runtime.records.writing import locked, log, write
 from agent_runtime.runs import transitions
+from agent_runtime.statements import insert
 from agent_runtime.users import User
 from approvals.models import Verdict
 from approvals.verdicts.cases import all_or_nothing, approver_access
@@ -33,7 +34,7 @@ def undo(approver: User | Access, run_id: int) -> Verdict:
         standing = run.verdicts.filter(undoes=None, undo=None).order_by("-pk")
         access = access.on(run.admin_site)
         undone = [_undo_verdict(access, run, verdict) for verdict in standing if verdict.stored]
-        Event.objects.bulk_create(run.unsaved_events)
+        insert(run.unsaved_events)
     return undone[-1]
 
 

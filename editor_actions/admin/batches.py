@@ -19,7 +19,7 @@ from agent_runtime.models import Run
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.access import Access
 from agent_runtime.runs.states import WORKING
-from agent_runtime.runs.sweep import end_orphans, sweep, sweep_overdue
+from agent_runtime.runs.sweep import end_orphans, sweep_overdue, sweep_queue
 from agent_runtime.tools.gate import Policy
 from approvals.visibility import visible_runs
 from editor_actions.admin.links import confirmation_url
@@ -69,7 +69,7 @@ class BatchAdmin(PageAdmin):
         batch = self._batch(request, batch_id)
         # Without this, a batch whose process died would look busy until a sweep is scheduled.
         if batch.all_runs.filter(status__in=WORKING, background=True).exists():
-            sweep(Run.objects.none())
+            sweep_queue()
         else:
             sweep_overdue()
             end_orphans(batch.all_runs)
