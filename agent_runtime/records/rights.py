@@ -1,7 +1,7 @@
 """Whether a user could make a set of changes by hand in the admin."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from django.db.models import Model
 from django.utils.translation import gettext
@@ -47,14 +47,16 @@ def change_refusal(access: Access, record: Model, changes: list[Change]) -> str:
     )
 
 
-def later_refusal(access: Access, record: Model, fields: Iterable[str]) -> str:
+def later_refusal(access: Access, record: Model, fields: Sequence[str]) -> str:
     """Why the user's rights could not be confirmed later, without their request, or ""."""
     later = access.without_request()
     if later is access:
         return ""
     try:
         listed = later.as_listed(record)
-        if listed and not field_refusal(later, listed, fields):
+        refusal = field_refusal(later, listed, fields) if listed else None
+        # A refusal that the real request gets too is about this record, not about the request.
+        if refusal == "" or refusal == field_refusal(access, record, fields):
             return ""
     except Exception:
         logger.exception("The admin of %s needs more of a request than its user.", type(record))

@@ -357,3 +357,18 @@ def test_a_deleted_records_run_ends(fake, propose, editor, client, by):
         client.force_login(editor)
         client.get(reverse("admin:editor_actions_batch_change", args=[deleted.batch_id]))
     assert (fresh(deleted).outcome, fresh(kept).outcome) == ("not-available", "waiting")
+
+
+def test_one_read_only_record_does_not_refuse_a_queued_batch(
+    fake, job, notice_admin, editor, settings
+):
+    settings.AGENT_USE_CELERY = True
+    job(writes=["live_at"])
+    notices = [Notice.objects.create(title=f"Notice {number}") for number in range(21)]
+    notice_admin(
+        form=StrictForm,
+        get_readonly_fields=lambda request, obj=None: ["live_at"] * (obj == notices[0]),
+    )
+    request = RequestFactory().get("/")
+    request.user = editor
+    assert plan_batch(Access.of(request, admin.site), "job", Notice, notices).is_queued
