@@ -14,6 +14,7 @@ from django.utils.translation import gettext
 from agent_runtime.models import Budget, Meter, Run
 from agent_runtime.runs.states import Status
 from agent_runtime.statements import Select
+from agent_runtime.templatetags.agent_runtime import count, money
 
 UNITS = ("requests", "tokens", "cost")
 PERIODS = ("daily", "monthly")
@@ -61,17 +62,25 @@ class Allowance:
     def left(self) -> Decimal | int:
         return self.limit - self.spent
 
-    def refusal(self) -> str:
+    def refusal(self, needed: Decimal | int) -> str:
         message = (
-            gettext("Your budget for %(limit)s has too little left.")
+            gettext("Your budget for %(name)s has too little left: %(left)s of %(limit)s.")
             if self.is_personal
-            else gettext("This configuration's budget for %(limit)s has too little left.")
+            else gettext(
+                "This configuration's budget for %(name)s has too little left: "
+                "%(left)s of %(limit)s."
+            )
         )
         field: Any = Budget._meta.get_field(f"{self.period}_{self.unit}")
-        refusal = message % {"limit": field.verbose_name}
+        left, limit = self._amount(max(self.left, 0)), self._amount(self.limit)
+        refusal = message % {"name": field.verbose_name, "left": left, "limit": limit}
         if self.unit == "requests" or self.left <= 0:
             return refusal
-        return " ".join([refusal, gettext("A request needs room for its whole output ceiling.")])
+        reason = gettext("With its whole output ceiling, the next request needs %(needed)s.")
+        return f"{refusal} {reason % {'needed': self._amount(needed)}}"
+
+    def _amount(self, amount: Decimal | int) -> str:
+        return money(Decimal(amount)) if self.unit == "cost" else count(int(amount))
 
 
 def today() -> date:

@@ -35,9 +35,15 @@ class Charge:
         )
 
     @classmethod
-    def of_abandoned(cls, run: Run) -> Self:
+    def of_unanswered(cls, run: Run, input_tokens: int, seconds: float = 0) -> Self:
         """Nobody saw the answer, so only the whole reservation is sure to cover it."""
-        return cls(input_tokens=run.reserved_tokens, cost=run.reserved_cost, estimated=True)
+        return cls(
+            input_tokens=input_tokens,
+            output_tokens=run.reserved_tokens - input_tokens,
+            cost=run.reserved_cost,
+            seconds=seconds,
+            estimated=True,
+        )
 
 
 @contextmanager

@@ -42,7 +42,8 @@ class Reservations:
 
         grant = self.room.grant(input_tokens, tokens_left)
         root_is_busy = root_left is not None and grant.spend.tokens > root_left - self._held(run)
-        if root_is_busy or self.free_slots <= 0 or not self.room.hold(grant.spend):
+        must_wait = not run.requests and self.room.is_needed_for_retries(grant.spend)
+        if must_wait or root_is_busy or self.free_slots <= 0 or not self.room.hold(grant.spend):
             return None
         transitions.reserve(run, grant.spend.tokens, grant.spend.cost)
         self.free_slots -= 1

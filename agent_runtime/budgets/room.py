@@ -52,7 +52,7 @@ class Room:
         spend = Spend(1, input_tokens + output, cost)
         for allowance in self.allowances:
             if getattr(spend, allowance.unit) > allowance.left:
-                raise OverBudget(allowance.refusal())
+                raise OverBudget(allowance.refusal(getattr(spend, allowance.unit)))
         return Grant(spend=spend, ceiling=ceiling)
 
     def hold(self, spend: Spend) -> bool:
@@ -62,6 +62,13 @@ class Room:
         for allowance in self.allowances:
             allowance.held += getattr(spend, allowance.unit)
         return True
+
+    def is_needed_for_retries(self, spend: Spend) -> bool:
+        """Whether a new record could leave too little for each started one to try again."""
+        return any(
+            each.held and 2 * (each.held + getattr(spend, each.unit)) > each.left
+            for each in self.allowances
+        )
 
     def _context_left(self, input_tokens: int) -> int:
         return max(self.configuration.context_size - input_tokens, MIN_OUTPUT_TOKENS)

@@ -5,6 +5,7 @@ from typing import Any, Self
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.models.budgets import Root
@@ -13,8 +14,22 @@ from agent_runtime.models.conversations import Conversation
 from agent_runtime.models.subjects import BoundToSubject
 from agent_runtime.providers.messages import Message
 from agent_runtime.records.changes import Change
-from agent_runtime.runs.states import LIVE, Outcome, Role, Status, Termination, Written, outcome_of
+from agent_runtime.runs.states import (
+    LIVE,
+    WORKING,
+    Outcome,
+    Role,
+    Status,
+    Termination,
+    Written,
+    outcome_of,
+)
 from agent_runtime.users import User, display_name
+
+# A card waits, or the model is reworking it.
+HAS_CARD = models.Q(status=Status.WAITING) | models.Q(
+    status__in=WORKING, proposal__has_key="rework"
+)
 
 
 class Run(BoundToSubject):
@@ -134,6 +149,29 @@ class Run(BoundToSubject):
         return self.status in LIVE
 
     @property
+    def label(self) -> str:
+        """The action's label when the run started, or "" if none was stored."""
+        return gettext(label) if (label := self.options.get("label")) else ""
+
+    @property
+    def is_being_reworked(self) -> bool:
+        return self.status in WORKING and "rework" in self.proposal
+
+    @property
+    def setback(self) -> str:
+        """Why the card is back unchanged after an approver asked for changes, or ""."""
+        return str(self.proposal.get("setback", ""))
+
+    @property
+    def applied(self) -> list[dict[str, str]]:
+        """What a task's approvals have stored, for telling the model."""
+        return list(self.options.get("applied", ()))
+
+    @property
+    def denied_plan(self) -> str:
+        return str(self.options.get("denied_plan", ""))
+
+    @property
     def is_overdue(self) -> bool:
         return self.deadline is not None and self.deadline <= timezone.now()
 
@@ -177,6 +215,7 @@ class Event(models.Model):
         READ = "read", _("Tool read")
         SUSPENDED = "suspended", _("Sent to the inbox")
         CONFLICT = "conflict", _("Record changed, card renewed")
+        RESTORED = "restored", _("No new proposal, card restored")
         VERDICT = "verdict", _("Verdict")
         RECOVERED = "recovered", _("Recovered")
         STOPPED = "stopped", _("Stopped")

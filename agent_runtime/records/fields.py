@@ -45,10 +45,7 @@ def max_length(field: Any) -> int | None:
 def is_filled(record: Model, name: str) -> bool:
     field: Any = record._meta.get_field(name)
     value = field.value_from_object(record)
-    if value in field.empty_values or (isinstance(value, str) and _BLANK.fullmatch(value)):
-        return False
-    # A flag or a choice is never empty, so its default counts as nobody's decision.
-    return not (field.has_default() and value == field.get_default())
+    return not (value in field.empty_values or (isinstance(value, str) and _BLANK.fullmatch(value)))
 
 
 def as_typed(text: str) -> str:

@@ -76,7 +76,8 @@ class ActiveRun:
         tool = self.gate.policy.tool(name)
         model = type(self.subject) if self.subject else None
         if isinstance(tool, WriteTool) and not tool.binds_to(model):
-            return gettext("The tool “%(tool)s” cannot work on this record.") % {"tool": name}
+            message = gettext("The tool “%(tool)s” cannot work on this record.")
+            return message % {"tool": self.gate.policy.label(name)}
         return self.gate.refusal(name, self.configuration, self.run.tools)
 
     @cached_property

@@ -23,6 +23,7 @@ from agent_runtime.providers.errors import AccountError
 from agent_runtime.records.access import Access
 from agent_runtime.runs import dispatch, steps, transitions
 from agent_runtime.runs.active import ActiveRun
+from agent_runtime.runs.rework import end_or_restore
 from agent_runtime.runs.states import Ended, Role, Status, Termination
 from agent_runtime.runs.steps import Answer, Step
 from agent_runtime.runs.sweep import sweep_overdue
@@ -71,7 +72,8 @@ class _Driver:
         if step:
             step.not_before = time.monotonic() + delay
             self.pending.append(step)
-            self.pending.sort(key=lambda each: each.run.position)
+            # Records that have been paid for come first.
+            self.pending.sort(key=lambda each: (not each.run.requests, each.run.position))
 
     def _admit(self) -> None:
         due = [step for step in self.pending if step.not_before <= time.monotonic()]
@@ -114,13 +116,13 @@ class _Driver:
         return None
 
     def _end(self, run: Run, ended: Ended) -> None:
-        transitions.finish(run, ended.reason, ended.explanation)
+        end_or_restore(run, ended)
         # A root limit is this run's own. A budget would refuse the rest as well.
         if type(ended.__cause__) is OverBudget:
             self._stop_batch(run, ended.explanation)
 
     def _stop_batch(self, cause: Run, explanation: str) -> None:
-        if cause.batch_id and cause.background:
+        if cause.batch_id and cause.background and not cause.proposal:
             transitions.stop_batch(cause, explanation)
         for run in [step.run for step in self.pending]:
             if run is not cause and not (run.requests or run.failed_attempts):

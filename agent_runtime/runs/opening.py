@@ -41,6 +41,7 @@ def open_action(active: ActiveRun, source: Source | None = None) -> None:
     run, (tool,), subject = active.run, active.writers, active.context.subject
     if refusal := field_refusal(active.gate.access, subject, tool.writes):
         raise Declined(refusal)
+    run.options = {"label": active.gate.policy.lasting_label(tool.name), **run.options}
     if run.options.get("only_empty"):
         run.options = {**run.options, "keep": fields_to_keep(tool, subject)}
     tool.check(active.context)
@@ -93,6 +94,23 @@ def open_run(active: ActiveRun) -> None:
     if active.run.role != Role.ACTION:
         return open_task(active)
     return open_action(active)
+
+
+def reopen(active: ActiveRun) -> None:
+    """Replace the opening with the record as it is now, which is what the approver has read."""
+    run = active.run
+    first, *rest = earlier = run.transcript
+    run.shortened = False
+    try:
+        open_run(active)
+        guard_opening(active, "")
+    except BaseException:
+        run.transcript = earlier
+        raise
+    if run.transcript != [first]:
+        # A provider's signatures on its earlier turns hold only for the earlier opening.
+        rest = [{key: value for key, value in each.items() if key != "echo"} for each in rest]
+    run.transcript = [*run.transcript, *rest]
 
 
 def guard_opening(active: ActiveRun, system_prompt: str) -> None:

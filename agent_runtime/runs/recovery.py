@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from django.db.models import Q
 from django.utils import timezone, translation
 from django.utils.translation import gettext
 
@@ -9,14 +10,17 @@ from agent_runtime.budgets.charges import Charge, settling
 from agent_runtime.models import Event, Run
 from agent_runtime.runs import transitions
 from agent_runtime.runs.retries import MOST_RETRIES
+from agent_runtime.runs.rework import end_or_restore
 from agent_runtime.runs.states import Ended, Status, Termination
 
 
 def recover_abandoned() -> list[Run]:
     """Take back each run whose lease has ended, and return those."""
     recovered = []
-    for run in Run.objects.filter(status=Status.RUNNING, deadline__lt=timezone.now()):
-        charge = Charge.of_abandoned(run) if run.reserved_tokens else Charge(requests=0)
+    is_abandoned = Q(status=Status.RUNNING) | Q(status=Status.QUEUED, background=False)
+    for run in Run.objects.filter(is_abandoned, deadline__lt=timezone.now()):
+        reserved = run.reserved_tokens
+        charge = Charge.of_unanswered(run, reserved) if reserved else Charge(requests=0)
         with suppress(transitions.Lost), translation.override(run.language), settling(run, charge):
             _recover(run)
             recovered.append(run)
@@ -39,4 +43,4 @@ def _recover(run: Run) -> None:
         except Ended as ended:
             transitions.finish(run, ended.reason)
     else:
-        transitions.finish(run, Termination.INTERRUPTED, interruption())
+        end_or_restore(run, Ended(Termination.INTERRUPTED, interruption()))

@@ -14,6 +14,8 @@ FIRST_WAIT = 0.5
 
 def retry_delay(run: Run, error: ProviderError) -> float:
     """Seconds until the next attempt. Raises `Ended` if there is none."""
+    # An approver is waiting for a reworked card, wherever it runs.
+    is_patient = run.background and not run.is_being_reworked
     asked = error.retry_after if isinstance(error, Unavailable) else None
     if isinstance(error, BrokenReply):
         # It may have been billed, so it uses up the one retry that the estimate allows for.
@@ -22,8 +24,8 @@ def retry_delay(run: Run, error: ProviderError) -> float:
         may_retry = isinstance(error, Unavailable)
     if (
         not may_retry
-        or run.failed_attempts >= MOST_RETRIES[run.background]
-        or (asked or 0) > LONGEST_WAIT[run.background]
+        or run.failed_attempts >= MOST_RETRIES[is_patient]
+        or (asked or 0) > LONGEST_WAIT[is_patient]
     ):
         raise Ended(Termination.FAILED, str(error)) from error
     backoff = min(FIRST_WAIT * 2.0**run.failed_attempts, 120) * random.uniform(0.75, 1)

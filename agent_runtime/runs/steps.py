@@ -14,15 +14,16 @@ from agent_runtime.budgets.charges import Charge, settling
 from agent_runtime.budgets.limits import OUT_OF_TIME, OUT_OF_TOKENS, Limits
 from agent_runtime.budgets.tokens import rough_tokens
 from agent_runtime.models import Run
-from agent_runtime.providers.errors import BrokenReply, ProviderError, Unreachable
+from agent_runtime.providers.errors import BrokenReply, ProviderError
 from agent_runtime.providers.messages import Reply, Request, Usage
 from agent_runtime.records.access import Access
 from agent_runtime.runs import transitions
 from agent_runtime.runs.active import ActiveRun
-from agent_runtime.runs.opening import guard_opening, open_run
+from agent_runtime.runs.opening import guard_opening, open_run, reopen
 from agent_runtime.runs.replies import take_reply
 from agent_runtime.runs.requests import input_bound, next_request, wrap_up
 from agent_runtime.runs.retries import retry_delay
+from agent_runtime.runs.rework import end_or_restore
 from agent_runtime.runs.states import Ended, Termination
 from agent_runtime.tools.contract import Declined
 
@@ -62,7 +63,7 @@ def prepare(run: Run, active: ActiveRun | None = None, access: Access | None = N
         if not run.rounds:
             # Never sent, and it may hold the very credential that stopped it.
             run.transcript = []
-        transitions.finish(run, ended.reason, ended.explanation)
+        end_or_restore(run, ended)
         return None
 
 
@@ -101,7 +102,7 @@ def conclude(step: Step, answer: Answer) -> float | None:
     with settling(run, _charge(step, result, answer.seconds + time.monotonic() - started)):
         ended = ended or _store(run, proposal)
         if ended:
-            transitions.finish(run, ended.reason, ended.explanation)
+            end_or_restore(run, ended)
     return None if ended or proposal else delay
 
 
@@ -118,6 +119,8 @@ def _prepare(active: ActiveRun) -> Step:
         raise Ended(Termination.FAILED, message % {"configuration": configuration})
     if not run.transcript:
         open_run(active)
+    elif run.is_being_reworked and run.transcript[-1]["role"] == "user":
+        reopen(active)
     run.provider = configuration.provider_name
     # Stored, since the alias may name a real language model by the time the card is read.
     is_offline = not configuration.provider.backend.is_language_model
@@ -160,12 +163,13 @@ def _charge(step: Step, result: Reply | ProviderError, seconds: float) -> Charge
     prices = step.active.configuration.prices
     if isinstance(result, Reply) and result.usage:
         return Charge.of(result.usage, prices, seconds, estimated=False)
-    if not isinstance(result, Reply | BrokenReply):
-        return Charge(requests=0 if isinstance(result, Unreachable) else 1, seconds=seconds)
-    output = 0
-    if isinstance(result, Reply):
-        message = result.message
-        output = rough_tokens(message.text + "".join(call.arguments for call in message.calls))
+    if isinstance(result, BrokenReply):
+        return Charge.of_unanswered(step.run, step.input_tokens, seconds)
+    if isinstance(result, ProviderError):
+        # The provider served nothing.
+        return Charge(requests=0, seconds=seconds)
+    message = result.message
+    output = rough_tokens(message.text + "".join(call.arguments for call in message.calls))
     usage = Usage(
         input_tokens=step.input_tokens,
         output_tokens=min(output, step.run.reserved_tokens - step.input_tokens),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agent_runtime import signals
@@ -12,7 +12,7 @@ from agent_runtime.models.subjects import has_plain_key, installed_model, is_sub
 from agent_runtime.records.rights import unseen_record
 from agent_runtime.runs import transitions
 from agent_runtime.runs.dispatch import dispatch_on_commit
-from agent_runtime.runs.recovery import interruption, recover_abandoned
+from agent_runtime.runs.recovery import recover_abandoned
 from agent_runtime.runs.states import LIVE, Status, Termination
 from agent_runtime.statements import Select
 
@@ -48,13 +48,8 @@ def sweep_overdue() -> int:
     recovered = recover_abandoned()
     count = len(recovered)
     count += transitions.finish_all(overdue.filter(status=Status.WAITING), Termination.EXPIRED)
-    queued = overdue.filter(status=Status.QUEUED)
-    has_worker = Q(background=True)
-    count += transitions.finish_all(
-        queued.exclude(has_worker), Termination.INTERRUPTED, interruption()
-    )
     # Its message is lost, or late. Sending it twice does no harm.
-    count += queued.filter(has_worker).update(deadline=None)
+    count += overdue.filter(status=Status.QUEUED, background=True).update(deadline=None)
     for batch_id in {run.batch_id for run in recovered} - {None}:
         signals.batch_progressed.send_robust(sender=Run, batch_id=batch_id)
     _send_unsent()

@@ -74,7 +74,8 @@ def requeue(run: Run, *, delay: float | None = None) -> None:
     deadline = None if run.background else lease_end()
     if delay is not None:
         deadline = message_lost_at(delay)
-    _move(run, Status.QUEUED, deadline=deadline, **_NO_CARD)
+    proposal = run.proposal if run.is_being_reworked else {}
+    _move(run, Status.QUEUED, deadline=deadline, digest="", proposal=proposal)
 
 
 def message_lost_at(delay: float = 0) -> datetime:

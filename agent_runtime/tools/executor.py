@@ -1,10 +1,12 @@
 """The only place where a tool's call takes effect."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import connection
+from django.utils.text import Truncator
 from django.utils.translation import gettext
 
 from agent_runtime.guardrails.checks import guard_input
@@ -19,6 +21,7 @@ from agent_runtime.tools.contract import Declined, Invalid, ReadTool
 from agent_runtime.tools.preview import Preview
 
 MAX_RESULT_LENGTH = 20_000
+MAX_APPLIED_LENGTH = 1000
 
 _running = Select(
     Run,
@@ -42,21 +45,33 @@ def write_changes(active: ActiveRun, preview: Preview, approver_name: str) -> li
         "run": active.run.pk,
         "approver": approver_name,
     }
-    return [
+    written = [
         stored
         for record, changes in preview.rows
         for stored in write(record, changes, active.gate.access.user, comment)
     ]
+    if (run := active.run).role != Role.ACTION:
+        run.options = {**run.options, "applied": [*run.applied, *_described(written)]}
+    return written
 
 
-def answer_calls(active: ActiveRun, preview: Preview) -> None:
+def answer_calls(active: ActiveRun, preview: Preview, stored: Sequence[Change] = ()) -> None:
     """Run the turn's reads, and give every call its result."""
+    proposed = {change.key: change.after for change in active.run.changes}
     changed = {change.call for change in preview.changes}
     for index, (call, tool, arguments) in enumerate(preview.calls):
         if isinstance(tool, ReadTool):
             active.run.append(_read(active, call, tool, arguments))
         else:
             text = "Approved and saved." if index in changed else "Nothing to change."
+            altered = [
+                change
+                for change in stored
+                if change.call == index and proposed.get(change.key, change.after) != change.after
+            ]
+            if altered:
+                values = json.dumps(_described(altered), ensure_ascii=False)
+                text += f" Stored in place of your values: {values}"
             active.run.append(Message(role="tool", call_id=call.id, text=text))
 
 
@@ -68,6 +83,18 @@ def refuse_calls(run: Run, text: str) -> None:
         for index, call in enumerate(calls)
     ]
     run.append(*results or [Message(role="user", text=text)])
+
+
+def _described(stored: Sequence[Change]) -> list[dict[str, str]]:
+    return [
+        {
+            "record": f"{change.model} {change.pk}",
+            "field": change.field,
+            "value": Truncator(str(change.after)).chars(MAX_APPLIED_LENGTH),
+        }
+        for change in stored
+        if not change.incidental and (change.editable or not change.created)
+    ]
 
 
 def _is_claimed(run: Run) -> bool:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS
+from django.utils import translation
 from django.utils.translation import gettext
 
 from agent_runtime.conf import settings
@@ -77,6 +78,11 @@ class Policy:
     def label(self, name: str) -> str:
         tool = self.tool(name)
         return registry.label(tool) if tool else name
+
+    def lasting_label(self, name: str) -> str:
+        """The label to store. It is untranslated, so that each reader gets their own language."""
+        with translation.override(None):
+            return self.label(name)
 
     def setting(self, tool: Tool) -> ToolSetting:
         return self._settings.get((ToolSetting.Kind.TOOL, tool.name)) or ToolSetting(

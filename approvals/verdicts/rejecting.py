@@ -4,12 +4,11 @@ from django.utils.translation import gettext
 
 from agent_runtime.guardrails.checks import guard_input
 from agent_runtime.models import Run
-from agent_runtime.providers.messages import Message
 from agent_runtime.records.access import Access
 from agent_runtime.records.fields import as_typed
 from agent_runtime.runs import transitions
-from agent_runtime.runs.states import Ended, Termination
-from agent_runtime.tools.executor import refuse_calls
+from agent_runtime.runs.rework import begin_rework
+from agent_runtime.runs.states import Ended, Role, Termination
 from agent_runtime.users import User
 from approvals.models import Verdict
 from approvals.verdicts.cases import Case, access_of, decide
@@ -24,6 +23,8 @@ def deny(approver: User | Access, run_id: int, digest: str, reason: str = "") ->
 
     def rule(case: Case) -> Verdict:
         verdict = _record(case, Verdict.Kind.DENIED, reason)
+        if case.run.role == Role.PLANNER:
+            case.run.options = {**case.run.options, "denied_plan": case.run.changes[0].after}
         transitions.finish(case.run, Termination.DENIED, reason)
         return verdict
 
@@ -41,9 +42,7 @@ def ask_for_changes(approver: User | Access, run_id: int, digest: str, comment: 
         except Ended as blocked:
             raise Refused(Why.INVALID, blocked.explanation) from blocked
         verdict = _record(case, Verdict.Kind.CHANGES_ASKED, comment)
-        if case.run.messages[-1].calls:
-            refuse_calls(case.run, "Not saved.")
-        case.run.append(Message(role="user", text=f"The approver asks for changes: {comment}"))
+        begin_rework(case.run, comment)
         case.send_back_to_model()
         return verdict
 

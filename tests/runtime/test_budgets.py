@@ -8,8 +8,10 @@ from agent_runtime.budgets.prices import Prices
 from agent_runtime.models import Budget, LanguageModel, Meter
 from agent_runtime.providers.messages import Usage
 from approvals.api import ask_for_changes
+from editor_actions.api import start_batch
 from tests.conftest import make_products
-from tests.fake_provider import call
+from tests.fake_provider import call, cut_connection, error, hang, has_tool_result
+from tests.shop.models import Product
 
 LIMITS = {"requests": 10, "tokens": 10_000, "cost": Decimal(1)}
 
@@ -110,3 +112,36 @@ def test_cached_tokens_have_their_own_prices():
     assert cached.cost(usage) == Decimal(300 * 2 + 120 + 250 + 100) / 1_000_000
     assert Prices(Decimal(2), Decimal(10)).cost(usage) == Decimal(2100) / 1_000_000
     assert cached.highest_cost(1000, 10) == Decimal(2600) / 1_000_000
+
+
+@pytest.mark.parametrize("failure", [hang(), cut_connection()], ids=["timeout", "cut"])
+def test_what_may_have_been_billed_is_charged_in_full(fake, settings, product, propose, failure):
+    options = {"base_url": fake.url, "timeout": 0.1}
+    settings.AGENT_PROVIDERS = {
+        "default": {**settings.AGENT_PROVIDERS["default"], "OPTIONS": options}
+    }
+    fake.answer = lambda body: failure
+    run = propose(product)
+    assert (run.requests, run.output_tokens, run.estimated) == (2, 2 * 500, True)
+    assert Meter.objects.get().cost == run.cost > Decimal("0.004")
+
+
+def test_refused_requests_do_not_use_up_the_budget(fake, product, propose):
+    Budget.objects.create(daily_requests=1)
+    fake.script(*(error(status, headers={"Retry-After": "0"}) for status in (429, 503)))
+    run = propose(product)
+    assert (run.outcome, run.requests, Meter.objects.get().requests) == ("waiting", 1, 1)
+
+
+def test_started_records_are_finished_before_new_ones_start(fake, editor):
+    Budget.objects.create(daily_requests=4)
+    fake.answer = lambda body: call(teaser="Oak." if has_tool_result(body) else "x" * 99)
+    batch = start_batch(editor, "write_teaser", Product, make_products(4))
+    assert batch.counts()["waiting"] == 2
+
+
+def test_a_refusal_gives_the_amounts(fake, product, propose):
+    Budget.objects.create(daily_cost=Decimal("0.001"))
+    explanation = propose(product).explanation.replace("\N{NO-BREAK SPACE}", " ")
+    assert "0.0010 USD of 0.0010 USD" in explanation
+    assert "needs 0.002" in explanation
