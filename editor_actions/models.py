@@ -5,10 +5,12 @@ from uuid import UUID, uuid4
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.models import Conversation, Run, ToolSetting
 from agent_runtime.runs.states import Outcome, Termination, outcome_of
+from agent_runtime.tools.gate import Policy
 from agent_runtime.tools.registry import STORED_PREFIX
 
 
@@ -17,7 +19,11 @@ class Batch(models.Model):
 
     # A form carries it, so that submitting twice starts nothing twice.
     id = models.UUIDField(primary_key=True, default=uuid4)
+    # Shared by the batches that work through one selection, or start its records again.
+    series = models.UUIDField(default=uuid4, db_index=True)
     action = models.CharField(_("action"), max_length=100)
+    # Untranslated, and as it was at the start.
+    action_label = models.TextField(blank=True)
     requester = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
     )
@@ -33,6 +39,9 @@ class Batch(models.Model):
     skipped_counts = models.JSONField(default=dict)
     junk = models.PositiveIntegerField(default=0)
     cut = models.BooleanField(default=False)
+    untaken = models.JSONField(default=dict)
+    # Input tokens, for the estimates of later batches while this one's runs are queued.
+    largest_input = models.PositiveIntegerField(default=0)
     # Set if entries are left for a further batch.
     selection = models.ForeignKey("Selection", models.SET_NULL, null=True, related_name="+")
     next_offset = models.PositiveIntegerField(default=0)
@@ -47,6 +56,9 @@ class Batch(models.Model):
 
     def __str__(self) -> str:
         return f"{self._meta.verbose_name} {str(self.pk)[:8]}"
+
+    def label(self, policy: Policy) -> str:
+        return gettext(self.action_label) if self.action_label else policy.label(self.action)
 
     @property
     def all_runs(self) -> models.QuerySet[Run]:
@@ -73,6 +85,19 @@ def count_outcomes(runs: models.QuerySet[Run]) -> defaultdict[UUID, Counter[Outc
     return counts
 
 
+class Restart(models.Model):
+    """Says that a later batch has picked up this run's record. The key allows that only once."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="restart")
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="+")
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.run_id} → {self.batch_id}"
+
+
 class Selection(models.Model):
     """Keys that an editor picked, kept here rather than in a form. It grants no right."""
 
@@ -84,12 +109,21 @@ class Selection(models.Model):
     keys = models.JSONField(default=list)
     junk = models.PositiveIntegerField(default=0)
     cut = models.BooleanField(default=False)
+    untaken = models.JSONField(default=dict)
+    # How many of the keys batches have dealt with.
+    taken = models.PositiveIntegerField(default=0)
+    # Set if the keys are that batch's records, to be started again.
+    source = models.ForeignKey(Batch, models.CASCADE, null=True, related_name="+")
 
     class Meta:
         default_permissions = ()
 
     def __str__(self) -> str:
         return f"{self.subject_type} ({len(self.keys)})"
+
+    @property
+    def series(self) -> UUID:
+        return self.source.series if self.source else self.pk
 
 
 class CustomAction(models.Model):

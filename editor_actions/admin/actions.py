@@ -17,6 +17,7 @@ from editor_actions.batches.ids import parse_ids
 from editor_actions.batches.plans import input_limit
 from editor_actions.batches.selections import (
     SELECTION_LIMIT,
+    AlreadyStarted,
     Portion,
     keep_selection,
     new_selection,
@@ -81,7 +82,10 @@ class ActionAdmin(PageAdmin):
             if not Batch.objects.filter(pk=batch_id).exists():
                 if not (page.plan and page.plan.records and page.is_agreed):
                     return self._show(request, page, is_held_back=True)
-                start_plan(page.plan, batch_id, origin=request.build_absolute_uri("/"))
+                try:
+                    start_plan(page.plan, batch_id, origin=request.build_absolute_uri("/"))
+                except AlreadyStarted:
+                    return redirect(request.get_full_path())
             return redirect(self.url("editor_actions_batch_change", batch_id))
         return self._show(request, page)
 
@@ -99,7 +103,7 @@ class ActionAdmin(PageAdmin):
     def _paste(self, request: HttpRequest, catalogue: Catalogue) -> HttpResponse:
         model = self._model(request.POST.get("model", ""))
         offer = catalogue.offer(request.POST.get("action", ""), model)
-        ids = parse_ids(request.POST.get("ids", ""), model, input_limit())
+        ids = parse_ids(request.POST.get("ids", ""), model, input_limit(), catalogue.access)
         selection = keep_selection(request.user, offer.name, model, ids)
         return redirect(confirmation_url(self.admin_site, selection.pk))
 

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
@@ -23,10 +23,13 @@ from agent_runtime.runs.sweep import end_orphans, sweep_overdue, sweep_queue
 from agent_runtime.tools.gate import Policy
 from approvals.visibility import visible_runs
 from editor_actions.admin.links import confirmation_url
-from editor_actions.admin.progress import RETRIES, Progress, tallies
+from editor_actions.admin.progress import Progress, tallies
+from editor_actions.batches.choices import describe_choices
 from editor_actions.batches.ids import parse_ids
+from editor_actions.batches.restarts import FAILURES, LEFT_OUT, LEFTOVERS, left_over
 from editor_actions.batches.selections import SELECTION_LIMIT, keep_selection
 from editor_actions.batches.starting import cancel_batch
+from editor_actions.declarations import declaration_of
 from editor_actions.models import Batch, count_outcomes
 
 BATCHES_PER_PAGE = 25
@@ -54,14 +57,18 @@ class BatchAdmin(PageAdmin):
     def batches(self, request: HttpRequest) -> HttpResponse:
         sweep_overdue()
         access, policy = self.access(request), Policy()
-        batches = _visible(access, Batch.objects.defer("skipped", "note"))
+        batches = _visible(access, Batch.objects.defer("skipped", "untaken", "note"))
         paginator = Paginator(batches.order_by("-created_at"), BATCHES_PER_PAGE)
         page = paginator.get_page(request.GET.get("page"))
         own = [batch.pk for batch in page if batch.requester_id == request.user.pk]
         others = [batch.pk for batch in page if batch.pk not in own]
         counts = count_outcomes(Run.objects.filter(batch_id__in=own))
         counts |= count_outcomes(visible_runs(access, Run.objects.filter(batch_id__in=others)))
-        rows = [(batch, policy.label(batch.action), tallies(counts[batch.pk])) for batch in page]
+        unfinished = _unfinished(own)
+        rows = [
+            (batch, batch.label(policy), tallies(counts[batch.pk]), batch.pk in unfinished)
+            for batch in page
+        ]
         context = {"title": gettext("Batches"), "rows": rows, "paged": page}
         return self.render(request, "editor_actions/batches.html", context)
 
@@ -73,9 +80,15 @@ class BatchAdmin(PageAdmin):
         else:
             sweep_overdue()
             end_orphans(batch.all_runs)
-        progress = Progress(self.access(request), batch, request.GET)
-        context = {"title": Policy().label(batch.action), "batch": batch, "progress": progress}
-        if progress.is_own and batch.selection_id:
+        access, policy = self.access(request), Policy()
+        progress = Progress(access, batch, request.GET)
+        context = {"title": batch.label(policy), "batch": batch, "progress": progress}
+        if not is_htmx(request):
+            tool = policy.tool(batch.action)
+            action = declaration_of(tool) if tool else None
+            context["choices"] = list(describe_choices(action, access, batch.choices))
+            context["series"] = _place_in_series(access, batch)
+        if progress.is_own and batch.selection_id and _with_rest([batch.pk]):
             context["next_url"] = confirmation_url(
                 self.admin_site, batch.selection_id, batch.next_offset, batch
             )
@@ -97,16 +110,45 @@ class BatchAdmin(PageAdmin):
         batch = self._batch(request, batch_id)
         if batch.requester_id != request.user.pk:
             raise PermissionDenied
-        model, reasons = installed_model(batch.subject_type), RETRIES.get(request.POST.get("which"))
-        if not (model and reasons):
+        model = installed_model(batch.subject_type)
+        leftover = LEFTOVERS.get(request.POST.get("which", ""))
+        if not (model and leftover):
             raise Http404
-        runs = batch.all_runs.filter(termination_reason__in=reasons, written="")
-        ids = parse_ids(runs.values_list("subject_id", flat=True), model, SELECTION_LIMIT)
-        selection = keep_selection(request.user, batch.action, model, ids)
+        keys = left_over(batch.all_runs, leftover.reasons).values_list("subject_id", flat=True)
+        ids = parse_ids(keys, model, SELECTION_LIMIT)
+        if not ids.keys:
+            messages.info(request, gettext("These records have been started already."))
+            return redirect(self.url("editor_actions_batch_change", batch.pk))
+        selection = keep_selection(request.user, batch.action, model, ids, source=batch)
         return redirect(confirmation_url(self.admin_site, selection.pk, like=batch))
 
     def _batch(self, request: HttpRequest, batch_id: UUID) -> Batch:
         return get_object_or_404(_visible(self.access(request), Batch.objects.filter(pk=batch_id)))
+
+
+def _with_rest(keys: list[UUID]) -> set[UUID]:
+    """Those after which no batch has gone on with the rest of the selection."""
+    batches = Batch.objects.filter(pk__in=keys, selection__taken__lte=F("next_offset"))
+    return set(batches.values_list("pk", flat=True))
+
+
+def _unfinished(keys: list[UUID]) -> set[UUID | None]:
+    stopped = left_over(Run.objects.filter(batch_id__in=keys), (*FAILURES, *LEFT_OUT))
+    return {*_with_rest(keys), *stopped.values_list("batch_id", flat=True).distinct()}
+
+
+def _place_in_series(access: Access, batch: Batch) -> dict[str, Any]:
+    series = _visible(access, Batch.objects.filter(series=batch.series))
+    keys = list(series.order_by("created_at").values_list("pk", flat=True))
+    if batch.pk not in keys or len(keys) == 1:
+        return {}
+    place, padded = keys.index(batch.pk), [None, *keys, None]
+    return {
+        "number": place + 1,
+        "total": len(keys),
+        "previous": padded[place],
+        "next": padded[place + 2],
+    }
 
 
 def _visible(access: Access, batches: QuerySet[Batch]) -> QuerySet[Batch]:

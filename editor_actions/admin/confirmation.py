@@ -58,7 +58,7 @@ class SeenForm(forms.Form):
 
 
 class Confirmation:
-    """Raises `NotOffered`. `plan` is None while an input is missing or wrong."""
+    """Raises `NotOffered`. `plan` is None while an input is wrong, or if the portion is taken."""
 
     def __init__(
         self,
@@ -87,7 +87,14 @@ class Confirmation:
             initial=like.choices if like else None,
             label_suffix="",
         )
-        self.plan = self._first_plan(initial) if data is None else self._submitted_plan()
+        self.plan: Plan | None = None
+        if not portion.is_taken:
+            self.plan = self._first_plan(initial) if data is None else self._submitted_plan()
+
+    @property
+    def latest_batch(self) -> Batch | None:
+        batches = Batch.objects.filter(series=self.portion.selection.series)
+        return batches.only("pk").order_by("created_at").last()
 
     @cached_property
     def batch_id(self) -> UUID | None:

@@ -14,6 +14,7 @@ from editor_actions.models import Batch
 
 
 class Link(NamedTuple):
+    key: str
     name: str
     url: str
 
@@ -28,7 +29,7 @@ def record_links(access: Access, model: type[Model] | None, keys: list[str]) -> 
     if model is None or not keys:
         return {}
     return {
-        key: Link(str(record), record_url(access.site_name, record))
+        key: Link(key, str(record), record_url(access.site_name, record))
         for key, record in access.records(model, keys).items()
     }
 

@@ -6,30 +6,29 @@ from decimal import Decimal
 from functools import cached_property
 from math import ceil
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
-from django.utils.translation import ngettext
+from django.utils.translation import gettext, ngettext
 
-from agent_runtime.models import Run
+from agent_runtime.models import Event, Run
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.access import Access
 from agent_runtime.runs.states import LIVE, WORKING, Outcome, Status, Termination, Written
+from agent_runtime.templatetags.agent_runtime import count as as_count
 from agent_runtime.users import is_superuser
 from approvals.visibility import visible_runs
 from editor_actions.admin.links import Link, record_links
 from editor_actions.admin.skipped import Kind, skipped_by_kind
 from editor_actions.batches.plans import cap
+from editor_actions.batches.restarts import FAILURES, LEFT_OUT, LEFTOVERS, left_over
 from editor_actions.batches.skips import Skip, Skipped
-from editor_actions.models import Batch, count_outcomes
+from editor_actions.models import Batch, Restart, count_outcomes
 
 RUNS_PER_PAGE = 50
 MAX_NOTICES = 5
-
-FAILURES = (Termination.FAILED, Termination.INTERRUPTED)
-LEFT_OUT = (Termination.BUDGET_EXHAUSTED, Termination.NEVER_STARTED)
-RETRIES: dict[str | None, tuple[Termination, ...]] = {"failed": FAILURES, "left-out": LEFT_OUT}
 
 OUTCOMES: dict[str, Outcome] = {each.value: each for each in (*LIVE, *Written, *Termination)}
 TONES: dict[Outcome, str] = {
@@ -48,8 +47,12 @@ class Tally(NamedTuple):
 class Row(NamedTuple):
     run: Run
     link: Link | None
+    label: str
     explanation: str
     tone: str
+    is_restarted: bool
+    # The batch that has picked the record up, if the user may open it.
+    later_batch: UUID | None
 
 
 def tallies(counts: Counter[Outcome]) -> list[Tally]:
@@ -86,21 +89,51 @@ class Progress:
     def working(self) -> int:
         return sum(self._counts[status] for status in WORKING)
 
+    @cached_property
+    def _reworked(self) -> set[int]:
+        """Runs that have proposed, and work again because an approver has asked for changes."""
+        if not self.working:
+            return set()
+        return set(self._working.exclude(proposal={}).values_list("pk", flat=True))
+
+    @property
+    def _working(self) -> QuerySet[Run]:
+        runs: QuerySet[Run] = self._runs.filter(status__in=WORKING, written="")
+        return runs
+
+    @property
+    def remaining(self) -> int:
+        return max(self.working - len(self._reworked), 0)
+
     @property
     def done(self) -> int:
-        return self.total - self.working
+        return self.total - self.remaining
+
+    @cached_property
+    def retrying(self) -> int:
+        return self._working.filter(failed_attempts__gt=0).count() if self.working else 0
+
+    @property
+    def latest_problem(self) -> str:
+        runs = self._working.filter(failed_attempts__gt=0).order_by()
+        event = Event.objects.filter(run__in=runs, kind=Event.Kind.RETRY).last()
+        return str(event.details["problem"]) if event else ""
 
     @property
     def waiting(self) -> int:
         return self._counts[Status.WAITING]
 
-    @property
-    def failed(self) -> int:
-        return sum(self._counts[reason] for reason in FAILURES)
-
-    @property
-    def left_out(self) -> int:
-        return sum(self._counts[reason] for reason in LEFT_OUT)
+    @cached_property
+    def restart_buttons(self) -> dict[str, str]:
+        """The label for each kind of record that can be started again."""
+        if not self.is_own:
+            return {}
+        counts = count_outcomes(left_over(self._runs))[self.batch.pk]
+        return {
+            which: leftover.button % {"count": count, "records": as_count(count)}
+            for which, leftover in LEFTOVERS.items()
+            if (count := sum(counts[reason] for reason in leftover.reasons))
+        }
 
     @property
     def next_size(self) -> int:
@@ -108,11 +141,11 @@ class Progress:
 
     @property
     def time_left(self) -> str:
-        """At the pace so far, or "" before there is one."""
-        if not (self.done and self.working):
+        """At the pace so far, or "" if that says nothing: nobody knows when an outage ends."""
+        if self.retrying or not (self.done and self.remaining):
             return ""
         elapsed = (timezone.now() - self.batch.created_at).total_seconds()
-        count = ceil(elapsed * self.working / self.done)
+        count = ceil(elapsed * self.remaining / self.done)
         if count < 90:
             message = ngettext("about %(count)d second", "about %(count)d seconds", count)
         else:
@@ -139,30 +172,62 @@ class Progress:
         return stopped
 
     @cached_property
-    def shared_errors(self) -> dict[str, int]:
-        """What several runs have to say alike, such as a bad key, with how many say it."""
-        if not (self.failed or self.left_out):
-            return {}
-        runs = self._runs.filter(termination_reason__in=[*FAILURES, *LEFT_OUT], written="")
-        runs = runs.exclude(explanation__in=["", self._budget_explanation])
-        alike = runs.values_list("explanation").annotate(total=Count("pk")).filter(total__gt=1)
+    def _errors(self) -> dict[str, int]:
+        """The commonest reasons why runs failed or were left out, with how many have each."""
+        stops = [reason for reason in (*FAILURES, *LEFT_OUT) if self._counts[reason]]
+        runs = self._runs.filter(termination_reason__in=stops, written="").exclude(explanation="")
+        alike = runs.values_list("explanation").annotate(total=Count("pk"))
         return dict(alike.order_by("-total")[:MAX_NOTICES])
+
+    @property
+    def shared_errors(self) -> dict[str, int]:
+        """What several runs have to say alike, such as a bad key."""
+        said = self._budget_explanation
+        return {text: total for text, total in self._errors.items() if total > 1 and text != said}
 
     @cached_property
     def paged(self) -> "Page[Run]":
         runs = self._runs.filter(_having(self.outcome)) if self.outcome else self._runs
-        shown = runs.only("subject_id", "status", "termination_reason", "written", "explanation")
+        shown = runs.only(
+            "subject_id",
+            "status",
+            "termination_reason",
+            "written",
+            "explanation",
+            "failed_attempts",
+        )
         return Paginator(shown, RUNS_PER_PAGE).get_page(self.query.get("page"))
 
     @cached_property
     def rows(self) -> list[Row]:
         links = record_links(self.access, self.model, [run.subject_id for run in self.paged])
-        said = {*self.shared_errors, self._budget_explanation}
+        # Rows leave a reason to the notice above them only if there is no other to mistake it for.
+        said = {*self.shared_errors, self._budget_explanation} if len(self._errors) == 1 else ()
+        retried = [run.pk for run in self.paged if run.status in WORKING and run.failed_attempts]
+        retries = Event.objects.filter(run__in=retried, kind=Event.Kind.RETRY)
+        problems = {event.run_id: event.details["problem"] for event in retries}
+        restarts = Restart.objects.filter(run__in=[run.pk for run in self.paged])
+        later = {
+            run_id: batch_id if requester == self.access.user.pk else None
+            for run_id, batch_id, requester in restarts.values_list(
+                "run", "batch", "batch__requester"
+            )
+        }
         rows = []
         for run in self.paged:
+            label, tone = str(run.outcome.label), TONES.get(run.outcome, "")
+            explanation = "" if run.explanation in said else run.explanation
+            if run.pk in retried and not run.written:
+                label, tone = gettext("Being retried"), "ea-warn"
+                explanation = problems.get(run.pk, "")
+            elif run.pk in self._reworked:
+                label = gettext("Being reworked")
             link = links.get(run.subject_id)
-            explanation = run.explanation if link and run.explanation not in said else ""
-            rows.append(Row(run, link, explanation, TONES.get(run.outcome, "")))
+            # An explanation can quote the record.
+            explanation = explanation if link else ""
+            rows.append(
+                Row(run, link, label, explanation, tone, run.pk in later, later.get(run.pk))
+            )
         return rows
 
     @property

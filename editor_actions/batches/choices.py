@@ -1,15 +1,16 @@
 """What an editor chooses in an action's own form."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
-from django.forms import Form, ModelChoiceField
+from django.forms import ChoiceField, Form, ModelChoiceField
 from django.utils.translation import gettext
 
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import as_json_value
+from agent_runtime.records.rights import unseen_record
 from editor_actions.batches.ids import parse_ids
 from editor_actions.declarations import EditorAction
 
@@ -44,6 +45,12 @@ class RecordPicker:
         choice = self.field.iterator(self.field).choice
         blank = [] if self.field.empty_label is None else [("", self.field.empty_label)]
         self.field.widget.choices = [*blank, *(choice(r) for r in records if r.pk in visible)]
+
+    def names(self, chosen: Any) -> list[str]:
+        """Of the chosen records that the user may still see."""
+        records = list(self._named(chosen))
+        visible = self._visible({record.pk for record in records})
+        return [self.field.label_from_instance(each) for each in records if each.pk in visible]
 
     def _matching(self, search: str) -> QuerySet[Any]:
         found = self.records.filter(pk__in=parse_ids(search, self.model, MAX_OPTIONS).keys)
@@ -91,6 +98,34 @@ def bind_choices(action: EditorAction, access: Access, data: Mapping[str, Any]) 
     if not form.is_valid():
         raise ValidationError(form.errors.as_data())
     return as_choices(form)
+
+
+def describe_choices(
+    action: EditorAction | None, access: Access, choices: Mapping[str, Any]
+) -> Iterator[tuple[str, str]]:
+    """Each label and value as the form showed them, or as stored if the form has lost the field."""
+    form, pickers = choices_form(action, access) if action else (Form(), {})
+    # In the form's order, which the database does not keep.
+    for name in dict.fromkeys(each for each in (*form.fields, *choices) if each in choices):
+        field, value = form.fields.get(name), choices[name]
+        texts = list(map(str, value if isinstance(value, list) else [value]))
+        if name in pickers:
+            texts = pickers[name].names(value) or [unseen_record()]
+        elif isinstance(field, ChoiceField):
+            labels = _option_labels(field)
+            texts = [labels.get(text, text) for text in texts]
+        elif isinstance(value, bool):
+            texts = [gettext("Yes") if value else gettext("No")]
+        if value != []:
+            yield (str(form[name].label) if field else name), ", ".join(texts)
+
+
+def _option_labels(field: ChoiceField) -> dict[str, str]:
+    labels = {}
+    for key, label in field.widget.choices:
+        group = label if isinstance(label, list | tuple) else [(key, label)]
+        labels.update({str(value): str(text) for value, text in group})
+    return labels
 
 
 def as_choices(form: Form) -> dict[str, Any]:

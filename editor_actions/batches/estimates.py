@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import cycle, islice
 
 from django.utils.translation import gettext
 
-from agent_runtime.budgets.allowances import allowances, open_reservations
-from agent_runtime.budgets.room import OverBudget, Room
 from agent_runtime.budgets.tokens import count_tokens, has_tokenizer
 from agent_runtime.models import Configuration
 from agent_runtime.providers.messages import Message, Request, ToolCall, Usage
-from agent_runtime.records.access import Access
 from agent_runtime.runs.active import ActiveRun
 from agent_runtime.runs.replies import MAX_CORRECTION_LENGTH
 from agent_runtime.runs.requests import input_bound, next_request, tokens_of_images
+from agent_runtime.tools.gate import Gate
+from editor_actions.batches.cover import Cover, budget_cover
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,15 +28,19 @@ class Estimate:
     price_low: Decimal | None
     price_high: Decimal | None
     why_no_price: str
-    # How many runs the budget is sure to cover, None if no budget applies, and why not more.
-    covered: int | None
-    why_not_covered: str
+    # None if no budget applies.
+    cover: Cover | None
     is_rough: bool
     is_sampled: bool
 
+    @property
+    def covered(self) -> int | None:
+        """How many runs the budget is sure to cover."""
+        return self.cover.sure if self.cover else None
+
 
 def estimate(
-    access: Access, configuration: Configuration, sample: Sequence[ActiveRun], runs: int
+    gate: Gate, configuration: Configuration, sample: Sequence[ActiveRun], runs: int
 ) -> Estimate:
     first_requests = [next_request(run) for run in sample]
     sent = [each for request in first_requests for each in _certain(configuration, request)]
@@ -58,7 +60,6 @@ def estimate(
         first = sum(bounds) if len(sample) == runs else max(bounds) * runs
         high = prices.highest_cost(first * attempts + growth * runs, ceiling * attempts * runs)
 
-    covered, why_not_covered = _covered(access, configuration, bounds, runs, per_run)
     return Estimate(
         runs=runs,
         requests=runs * per_run,
@@ -67,8 +68,7 @@ def estimate(
         price_low=low,
         price_high=high,
         why_no_price=why_no_price,
-        covered=covered,
-        why_not_covered=why_not_covered,
+        cover=budget_cover(gate, configuration, bounds, runs),
         is_rough=not has_tokenizer(),
         is_sampled=len(sample) < runs,
     )
@@ -94,20 +94,3 @@ def _why_no_price(configuration: Configuration, *, is_countable: bool) -> str:
     if not configuration.max_output_tokens:
         return gettext("With no output ceiling there is no highest price.")
     return "" if is_countable else gettext("None of the sampled records is suitable.")
-
-
-def _covered(
-    access: Access, configuration: Configuration, bounds: list[int], runs: int, per_run: int
-) -> tuple[int | None, str]:
-    limits = allowances(access.user.pk, configuration.pk, open_reservations())
-    if not limits:
-        return None, ""
-    room = Room(configuration, limits)
-    for covered, input_tokens in enumerate(islice(cycle(bounds), runs)):
-        try:
-            spend = room.grant(input_tokens).spend
-        except OverBudget as refusal:
-            return covered, str(refusal)
-        if not all(room.hold(spend) for _ in range(per_run)):
-            return covered, ""
-    return runs, ""

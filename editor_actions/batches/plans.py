@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
+from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db import models
@@ -28,7 +29,8 @@ from agent_runtime.tools.contract import Declined
 from agent_runtime.users import User
 from editor_actions.batches.choices import bind_choices
 from editor_actions.batches.estimates import Estimate, estimate
-from editor_actions.batches.ids import parse_ids
+from editor_actions.batches.ids import KEYS_PER_QUERY, Untaken, parse_ids
+from editor_actions.batches.restarts import restarted_keys
 from editor_actions.batches.selections import Portion
 from editor_actions.batches.skips import Skip, Skipped
 from editor_actions.catalogue import Catalogue, NotOffered, Offer
@@ -38,7 +40,6 @@ QUEUE_CAP = 10_000
 # Room for duplicates, junk and records that are skipped.
 INPUTS_PER_RUN = 5
 MAX_NOTE_LENGTH = 1000
-KEYS_PER_QUERY = 900
 
 
 def cap() -> int:
@@ -60,13 +61,14 @@ class Plan:
     keys: list[Any]
     junk: int
     cut: bool
+    untaken: Untaken
     # Set if the keys are part of a stored selection.
     portion: Portion | None = None
     records: list[models.Model] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     # How many of the keys are dealt with. A further batch continues from there.
     consumed: int = 0
-    # Opened but not stored: one for each record, or a sample if the batch is queued.
+    # Opened but not stored: one for each record, unless the batch is queued.
     runs: list[ActiveRun] = field(default_factory=list)
 
     @property
@@ -86,6 +88,11 @@ class Plan:
             return replace(self.portion, offset=self.portion.offset + self.consumed)
         return None
 
+    @property
+    def source_id(self) -> UUID | None:
+        """The batch whose records are started again."""
+        return self.portion.selection.source_id if self.portion else None
+
     def again(self) -> "Plan":
         """Judge the same entries anew. No other record moves up into a place that falls free."""
         plan = replace(self, records=[], skipped=[], consumed=0, runs=[])
@@ -93,13 +100,18 @@ class Plan:
         return plan
 
     @cached_property
+    def sample(self) -> list[ActiveRun]:
+        """A run for each record, or for some if the batch is queued."""
+        if not self.is_queued:
+            return self.runs
+        spread = self.records[:: len(self.records) // REQUEST_CAP][:REQUEST_CAP]
+        whole = self.catalogue.access.records(self.model, (each.pk for each in spread))
+        return [run for _, run in self.open(whole.values()) if isinstance(run, ActiveRun)]
+
+    @cached_property
     def estimate(self) -> Estimate:
-        if self.is_queued and not self.runs:
-            spread = self.records[:: len(self.records) // REQUEST_CAP][:REQUEST_CAP]
-            whole = self.catalogue.access.records(self.model, (each.pk for each in spread))
-            self.runs = [run for _, run in self.open(whole.values()) if isinstance(run, ActiveRun)]
         return estimate(
-            self.catalogue.access, self.offer.configuration, self.runs, len(self.records)
+            self.catalogue.gate, self.offer.configuration, self.sample, len(self.records)
         )
 
     def new_run(self, record: models.Model) -> Run:
@@ -157,7 +169,11 @@ def plan_batch(
     catalogue = Catalogue(access)
     offer = catalogue.offer(action, model)
     limit = input_limit()
-    parsed = ids.parse(model, limit) if isinstance(ids, Portion) else parse_ids(ids, model, limit)
+    parsed = (
+        ids.parse(model, limit)
+        if isinstance(ids, Portion)
+        else parse_ids(ids, model, limit, access)
+    )
     only_empty = offer.only_empty_by_default if only_empty is None else only_empty
     plan = Plan(
         catalogue=catalogue,
@@ -169,6 +185,7 @@ def plan_batch(
         keys=parsed.keys,
         junk=parsed.junk,
         cut=parsed.cut,
+        untaken=parsed.untaken,
         portion=ids if isinstance(ids, Portion) else None,
     )
     _fill(plan, plan.keys)
@@ -236,6 +253,7 @@ def _entries(
     is_deferred = is_light and plan.catalogue.access.has_own_form(plan.model)
     fields = () if is_deferred else plan.offer.tool.writes
     unseen = unseen_record()
+    restarted = restarted_keys(plan.source_id) if plan.source_id else ()
     remaining = iter(keys)
     while chunk := list(islice(remaining, KEYS_PER_QUERY)):
         records = plan.catalogue.access.records(plan.model, chunk, bulky if is_light else ())
@@ -247,6 +265,8 @@ def _entries(
                 yield Skipped(key, Skip.DUPLICATE, record=record)
             elif record is None:
                 yield Skipped(key, Skip.NOT_AVAILABLE, unseen)
+            elif key in restarted:
+                yield Skipped(key, Skip.RESTARTED, record=record)
             else:
                 yield _judge(plan, record, fields, is_busy=key in busy) or record
 

@@ -15,6 +15,7 @@ class Skip(models.TextChoices):
     DUPLICATE = "duplicate", _("Named twice")
     NOT_AVAILABLE = "not-available", _("Not available")
     OPEN_PROPOSAL = "open-proposal", _("Already has an open proposal")
+    RESTARTED = "restarted", _("Already started again")
     FILLED = "filled", _("Already filled")
     UNSUITABLE = "unsuitable", _("Not suitable")
     OVER_CAP = "over-cap", _("Over the cap")

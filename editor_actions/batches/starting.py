@@ -7,29 +7,25 @@ from uuid import UUID, uuid4
 
 from django.db import IntegrityError, transaction
 from django.db.models import Model
+from django.utils import translation
 
 from agent_runtime.models import Run
 from agent_runtime.records.access import Access
 from agent_runtime.runs import transitions
 from agent_runtime.runs.creation import store, store_copies
 from agent_runtime.runs.dispatch import dispatch_on_commit
+from agent_runtime.runs.requests import input_bound, next_request
 from agent_runtime.runs.scheduling import execute_here, outside_transaction
 from agent_runtime.runs.states import WORKING, Status, Termination
-from agent_runtime.statements import Select, insert
 from agent_runtime.users import User, display_name
 from approvals.mail import announce
 from editor_actions.batches.plans import Plan, plan_batch
+from editor_actions.batches.restarts import note_restarts
 from editor_actions.batches.skips import first_of_each_kind
 from editor_actions.models import Batch
 
 # Another editor may start some of the same records between our plan and our insert.
 PLAN_ATTEMPTS = 3
-
-_first_working = Select(
-    Run,
-    lambda batch: Run.objects.filter(batch_id=batch, status__in=WORKING).values_list("pk")[:1],
-    "batch_id",
-)
 
 
 def start_batch(
@@ -51,7 +47,10 @@ def start_batch(
 
 
 def start_plan(plan: Plan, batch_id: UUID, *, origin: str = "", send_mail: bool = True) -> Batch:
-    """For a plan made just now: it holds the rights and the records as they were then."""
+    """For a plan made just now: it holds the rights and the records as they were then.
+
+    Raises `AlreadyStarted` if its entries are part of a selection, and another batch has them.
+    """
     for attempts_left in reversed(range(PLAN_ATTEMPTS)):
         try:
             batch = _store(plan, batch_id, origin, send_mail=send_mail)
@@ -74,7 +73,7 @@ def start_plan(plan: Plan, batch_id: UUID, *, origin: str = "", send_mail: bool 
 
 def cancel_batch(user: User, batch: Batch) -> int:
     """Stop the runs that have not proposed yet. Cards stay until decided or withdrawn."""
-    runs = Run.objects.filter(batch_id=batch.pk)
+    runs = Run.objects.filter(batch_id=batch.pk, proposal={})
     stopped = transitions.finish_all(runs.filter(status=Status.QUEUED), Termination.CANCELLED)
     working = runs.filter(status__in=WORKING).values_list("pk", flat=True)
     stopped += sum(transitions.cancel(run_id, user) for run_id in working)
@@ -83,7 +82,7 @@ def cancel_batch(user: User, batch: Batch) -> int:
 
 
 def announce_when_done(*, batch_id: UUID, **kwargs: Any) -> None:
-    if _first_working(batch_id):
+    if Run.objects.filter(batch_id=batch_id, status__in=WORKING).exists():
         return
     # Several workers may finish last together.
     if Batch.objects.filter(pk=batch_id, is_announced=False).update(is_announced=True):
@@ -96,12 +95,16 @@ def _announce(batch: Batch) -> None:
     )
 
 
-@transaction.atomic
 def _store(plan: Plan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch:
     access, rest = plan.catalogue.access, plan.rest
+    sizes = [input_bound(run, next_request(run)) for run in plan.sample] if plan.is_queued else []
+    with translation.override(None):
+        label = plan.catalogue.gate.policy.label(plan.offer.name)
     batch = Batch(
         id=batch_id,
+        series=plan.portion.selection.series if plan.portion else batch_id,
         action=plan.offer.name,
+        action_label=label,
         requester_id=access.user.pk,
         requester_name=display_name(access.user),
         admin_site=access.site_name,
@@ -115,10 +118,21 @@ def _store(plan: Plan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch
         next_offset=rest.offset if rest else 0,
         junk=plan.junk,
         cut=plan.cut,
+        untaken=plan.untaken,
+        largest_input=max(sizes, default=0),
         origin=origin,
         is_announced=not (plan.is_queued and send_mail),
     )
-    insert([batch])
+    with transaction.atomic():
+        batch.save(force_insert=True)
+        if plan.portion:
+            plan.portion.take(plan.consumed)
+        _store_runs(plan, batch_id)
+        note_restarts(batch, (str(each.pk) for each in plan.records), plan.source_id)
+    return batch
+
+
+def _store_runs(plan: Plan, batch_id: UUID) -> None:
     if plan.is_queued:
         first, *others = plan.records
         run = plan.new_run(first)
@@ -129,4 +143,3 @@ def _store(plan: Plan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch
         for position, active in enumerate(plan.runs):
             active.run.batch_id, active.run.position = batch_id, position
         store([active.run for active in plan.runs], Status.RUNNING)
-    return batch

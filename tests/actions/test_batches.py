@@ -5,13 +5,17 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from agent_runtime.api import enqueue
 from agent_runtime.models import Budget, Meter, Run
+from agent_runtime.records.access import Access
+from agent_runtime.runs import dispatch
 from approvals.api import approve, pending
 from editor_actions.api import NotOffered, plan_batch, start_batch
+from editor_actions.batches.ids import parse_ids
 from editor_site.content.models import ContentElement, Page
 from tests.conftest import fresh, make_pages, make_products, make_user
 from tests.fake_provider import call, error, text
-from tests.shop.models import Product, SaleProduct
+from tests.shop.models import Category, Product, SaleProduct
 
 
 def keys(records):
@@ -49,6 +53,18 @@ def test_every_skipped_entry_has_a_reason(fake, editor, propose):
     assert (plan.records, plan.junk) == ([good], 1)
     assert kinds(plan) == ["duplicate", "not-available", "open-proposal", "filled"]
     assert all(each.reason for each in plan.skipped)
+
+
+def test_pasted_text_is_read_as_on_the_page(configuration, editor):
+    pages = make_pages(4)
+    plan = plan_batch(editor, "update_page_metadata", Page, str(keys(pages)))
+    assert (plan.records, plan.junk, plan.cut) == (pages, 0, False)
+
+
+def test_a_text_key_keeps_punctuation_that_belongs_to_it(editor):
+    Category.objects.create(code="inc.", name="Incorporated")
+    parsed = parse_ids("inc. oak.", Category, 9, Access(editor, "admin"))
+    assert parsed.keys == ["inc.", "oak"]
 
 
 def test_the_cap_and_the_input_ceiling(configuration, editor):
@@ -140,12 +156,59 @@ def test_a_field_that_the_form_disables_is_read_only(
 def test_room_for_eleven_gives_eleven_proposals(fake, editor, count, never_started):
     Budget.objects.create(daily_requests=11)
     products = make_products(count)
-    assert plan_batch(editor, "write_teaser", Product, keys(products)).estimate.covered == 11
+    cover = plan_batch(editor, "write_teaser", Product, keys(products)).estimate.cover
+    assert (cover.sure, cover.without_retries) == (5, 11)
     batch = start_batch(editor, "write_teaser", Product, keys(products))
     assert [run.outcome for run in batch.runs] == ["waiting"] * 11 + ["budget-exhausted"]
     refused = batch.runs.last()
     assert (refused.status, refused.error) == ("completed", "")
     assert (batch.never_started.count(), len(fake.requests)) == (never_started, 11)
+
+
+@pytest.fixture
+def cover(fake, editor, settings, monkeypatch):
+    """What the budget covers of four more records, on a site whose workers take nothing."""
+    settings.AGENT_USE_CELERY = True
+    monkeypatch.setattr(dispatch, "publish", lambda *args, **kwargs: None)
+    products = make_products(4)
+    return lambda: plan_batch(editor, "write_teaser", Product, products).estimate.cover
+
+
+@pytest.mark.parametrize("limit", [{"daily_requests": 5}, {"daily_tokens": 6000}])
+def test_what_is_sure_survives_a_corrective_retry_of_each_record(fake, editor, limit):
+    Budget.objects.create(**limit)
+    products = make_products(4)
+    sure = plan_batch(editor, "write_teaser", Product, products).estimate.covered
+    fake.answer = lambda body: call(
+        teaser="Oak." if len(body["messages"]) > 2 else "x" * 81, usage=(200, 499)
+    )
+    assert sure == 2
+    assert start_batch(editor, "write_teaser", Product, products[:sure]).counts() == {"waiting": 2}
+
+
+@pytest.mark.parametrize(
+    ("is_shared", "is_own", "expected"),
+    [(False, True, (1, 4, 21)), (True, False, (1, 4, 21)), (False, False, (4, 4, 0))],
+)
+def test_queued_runs_count_against_the_budgets_they_draw_on(
+    cover, editor, approver, configuration, is_shared, is_own, expected
+):
+    Budget.objects.create(daily_requests=44, configuration=configuration if is_shared else None)
+    start_batch(editor if is_own else approver, "write_teaser", Product, make_products(21))
+    found = cover()
+    assert (found.sure, found.without_retries, found.runs_ahead) == expected
+
+
+def test_queued_runs_count_with_their_own_size(cover, editor):
+    Budget.objects.create(daily_tokens=80_000)
+    start_batch(editor, "write_teaser", Product, make_products(21, body="Long words. " * 2000))
+    assert cover().without_retries == 0
+
+
+def test_an_open_ended_run_counts_with_its_limits(cover, editor):
+    Budget.objects.create(daily_requests=28)
+    enqueue(editor, "Think.")
+    assert cover().sure == 2
 
 
 def test_a_request_waits_for_reservations_that_turn_out_smaller(fake, editor):

@@ -1,14 +1,16 @@
+import re
 from datetime import timedelta
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 from django.utils import timezone
 
-from agent_runtime.models import Budget, LanguageModel, Run
-from editor_actions.models import Batch
-from tests.conftest import make_products, make_user
-from tests.editor_pages.driving import grant, start, submit, url_of, words
+from agent_runtime.models import Budget, Event, LanguageModel, Run
+from editor_actions.models import Batch, CustomAction
+from tests.conftest import enable, make_pages, make_products, make_user
+from tests.editor_pages.driving import CATALOGUE, grant, select, start, submit, url_of, words
 from tests.fake_provider import call, error, text
 from tests.shop.models import Product
 
@@ -45,6 +47,68 @@ def test_one_provider_error_is_reported_once(client, fake):
     page = words(start(client, make_products(5)))
     assert page.count(Run.objects.filter(status="failed").first().explanation) == 1
     assert "For 5 records" in page
+
+
+def test_with_several_errors_each_row_has_its_own(client, fake):
+    fake.answer = lambda body: error(400, "Low." if re.search("Table [01]", str(body)) else "High.")
+    products = make_products(4)
+    page = words(start(client, products))
+    for product in products:
+        run = Run.objects.get(subject_id=product.pk)
+        assert f"#{product.pk} {product} Failed {run.explanation}" in page
+    assert page.count("For 2 records") == 2
+
+
+def test_a_run_that_is_being_retried_shows_its_error_and_no_time(client, no_workers):
+    start(client, make_products(21))
+    Run.objects.exclude(position=0).update(status="completed", termination_reason="denied")
+    Run.objects.filter(position=0).update(failed_attempts=2)
+    for problem in ("Busy.", "Overloaded."):
+        Run.objects.get(position=0).events.create(
+            kind=Event.Kind.RETRY, details={"problem": problem}
+        )
+    page = words(client.get(batch_url()))
+    assert "Time left unknown" in page
+    assert "1 record is being retried. Overloaded." in page
+    assert "Being retried Overloaded." in page
+
+
+def test_a_card_that_is_being_reworked_is_done_and_not_cancelled(client, product):
+    start(client, [product])
+    Run.objects.update(status="queued")
+    page = words(client.post(batch_url("cancel"), follow=True))
+    assert "Table 0 Being reworked" in page
+    assert "1 of 1" in page
+    assert "Cancel the rest" not in page
+
+
+def test_the_page_shows_the_choices(client, with_choice, product):
+    oak = Product.category.field.related_model.objects.create(code="q", name="Oak")
+    page = start(client, [product], "job", **{"choice-category": "q"})
+    assert "Category: Oak Only empty fields: Yes" in words(page)
+    oak.delete()
+    assert "Category: The record does not exist" in words(client.get(batch_url()))
+    page = start(client, make_pages(1), "create_translation_draft", **{"choice-language": "de"})
+    assert re.search("Language: German Replace.*: No", words(page))
+
+
+def test_a_batch_keeps_its_actions_label(client, product):
+    action = CustomAction.objects.create(
+        label="Own job", subject_type="shop.product", reads=["body"], writes=["teaser"]
+    )
+    enable(action.wire_name)
+    start(client, [product], action.wire_name)
+    action.delete()
+    for url in (batch_url(), url_of(Batch, "changelist")):
+        assert "Own job" in words(client.get(url))
+
+
+def test_breadcrumbs_lead_where_the_user_may_go(client, product):
+    pages = [select(client, [product]), start(client, [product])]
+    pages += [client.get(url) for url in (reverse(CATALOGUE), url_of(Batch, "changelist"))]
+    crumbs = "".join(re.search('ea-breadcrumbs">(.*?)</div>', p.text, re.S)[1] for p in pages)
+    links = set(re.findall('href="([^"]+)"', crumbs))
+    assert {client.get(link).status_code for link in links} == {200}
 
 
 def test_retry_takes_only_the_failed_with_the_same_note(client, fake):

@@ -35,6 +35,13 @@ def test_ids_pick_the_records_and_skips_are_counted():
     assert subjects() == {str(first.pk)}
 
 
+def test_ids_that_get_no_run_are_named():
+    first, second = make_products(2)
+    output = command(f"--ids=['{first.pk}', '{second.pk}', junk].", "--filter=title__endswith=0")
+    assert f"Not a key: 'junk].'\nNot matched by the filter: '{second.pk}'" in output
+    assert subjects() == {str(first.pk)}
+
+
 def test_choices_are_validated_and_bound(with_choice, product):
     Category.objects.create(code="oak", name="Oak")
     with pytest.raises(CommandError, match="category: This field is required"):

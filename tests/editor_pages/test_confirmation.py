@@ -25,11 +25,11 @@ def test_the_page_shows_records_skips_junk_and_the_estimate(client, fake):
     Product.objects.filter(pk=filled.pk).update(teaser="Mine.")
     page = words(paste(client, f"{good.pk};{good.pk}\n{filled.pk}\t{uuid4()} what ever"))
     for expected in (
-        "Records Table 0",
+        f"Records Table 0 #{good.pk}",
         "Named twice: 1",
         "Already filled: 1 Table 1",
         "Not available: 1",
-        "2 entries are not ids",
+        "2 entries are not ids. what ever",
         "at least 1",
         "Input tokens (rough)",
         "500 per answer",
@@ -63,14 +63,24 @@ def test_budget_cover_and_past_cost_stand_beside_the_estimate(client, fake):
     start(client, [first])
     Budget.objects.create(daily_requests=4)
     page = words(select(client, others))
-    assert "cover 3 of 5 records" in page
+    assert "sure to cover 1 of 5 records. It covers 3 if no answer needs a corrective retry" in page
     assert "Past cost per record 0.00018" in page
 
 
 def test_a_cut_is_reported(client, product, monkeypatch):
-    assert "cut after 100 entries" in words(paste(client, f"{product.pk} " * 101))
+    page = paste(client, f"{product.pk} " * 99 + "last unread")
+    assert "cut after 100 entries" in words(page)
+    for shown in (page, submit(client, page)):
+        assert "The last entry that was read is “last”" in words(shown)
+        assert "1 entry is not an id. last" in words(shown)
     monkeypatch.setattr(mixin, "SELECTION_LIMIT", 2)
     assert "cut after 2 entries" in words(select(client, make_products(3), everything=True))
+
+
+def test_the_page_says_that_other_columns_were_not_read(client, product):
+    page = words(paste(client, f"{product.pk}\tTable 0\t{uuid4()}"))
+    assert "Start 1 run" in page
+    assert "Only its column 1 was read" in page
 
 
 def test_a_double_submit_starts_nothing_twice(client, fake, product):

@@ -82,6 +82,70 @@ def test_string_keys():
     assert parse_ids(["a, b", ""], model, 9) == parsed(["a, b"], junk=1)
 
 
+URL = "https://example.com/office/auth/group"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[22, 23, 24]",
+        "[ '22', '23', '24' ]",
+        '{"22","23","24"}',
+        "[(22,), (23,), (24,)]",
+        "22, 23, 24.",
+        "22.\n23.\n24.",
+        "1. 22\n2. 23\n3. 24",
+        "22\t23\t24",
+        "22, 23\n24",
+        f"{URL}/22/change/ <{URL}/23/change/?_changelist_filters=q%3D7>, {URL}/24/history/.",
+        "22\tTop 10 tips\t5\r\n23\t2024\t6\r\n\t\t\r\n24\tAbout\t7",
+        "22\t5\n23\t6\n24\t7",
+        "\t22\tOak\n\t23\tElm\n\t24\tAsh",
+        '22\t"Two lines\n7 and more"\n23\t"Big" sale\n24\tAsh',
+        '22\t"Unclosed\n23\tElm\n24\tAsh',
+        '22,"Oak, 2 m",5\n23,Elm,6\n24,Ash,7',
+        "22;Oak;1,5\n23;Elm;2,5\n24;Ash;3",
+    ],
+)
+def test_ids_are_taken_as_people_paste_them(text):
+    assert parse_ids(text, Group, 10) == parsed([22, 23, 24])
+
+
+def test_one_spreadsheet_row_is_one_record():
+    assert parse_ids("22\t2024 in review\t5", Group, 10) == parsed([22])
+
+
+def test_numbers_in_other_columns_are_never_taken_for_ids():
+    assert parse_ids("2.2E+01\tTop 10\t5\n2.3E+01\tOak\t6", Group, 10) == parsed([], junk=2)
+
+
+def test_a_heading_names_the_column_and_rows_without_an_id_are_named():
+    result = parse_ids("Export 2024\nparent,ID\n5,22\n6,\n7,23", Group, 10)
+    assert result == parsed([22, 23], junk=3)
+    assert result.untaken == {"junk": ["… Export 2024", "ID", "… 6"], "column": 2}
+
+
+def test_what_is_not_taken_is_named():
+    other = "/admin/auth/user/23/change/"
+    result = parse_ids(f"22-25 {other} \x00 {'x' * 500} 26 27", Group, 5)
+    assert result == parsed([26], junk=4, cut=True)
+    assert result.untaken == {"junk": ["22-25", other, "\ufffd", "x" * 99 + "…"], "last_read": "26"}
+    assert len(parse_ids("x " * 500, Group, 1000).untaken["junk"]) == 100
+
+
+def test_a_list_of_strings_is_read_like_text():
+    assert parse_ids(["22.", "'23'", f"{URL}/24/"], Group, 9) == parsed([22, 23, 24])
+
+
+def test_pasted_uuids_and_text_keys_lose_their_punctuation():
+    model = keyed_by(models.UUIDField(primary_key=True))
+    assert parse_ids(f"{[KEY, str(KEY)]} {KEY}.", model, 9) == parsed([KEY] * 3)
+    model = keyed_by(models.CharField(primary_key=True, max_length=8))
+    text = "['oak', elm]. /admin/auth/keyedbycharfield/a_2Fb%20c/change/"
+    assert parse_ids(text, model, 9) == parsed(["oak", "elm", "a/b c"])
+    assert parse_ids(["[oak]."], model, 9) == parsed(["[oak]."])
+
+
 def test_one_to_one_keys_follow_their_target():
     target = keyed_by(models.UUIDField(primary_key=True))
     model = keyed_by(models.OneToOneField(target, models.CASCADE, primary_key=True))
@@ -96,7 +160,7 @@ def test_any_separator_gives_the_same_keys(keys, separator, limit):
 
 
 @seeded
-@given(st.text())
+@given(st.text() | st.text('12x.,;"[\t\r\n '))
 def test_any_text_stays_within_the_limit(text):
     result = parse_ids(text, Group, 3)
     assert len(result.keys) + result.junk <= 3

@@ -1,11 +1,12 @@
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 from uuid import UUID
 
 from django.contrib.auth import get_user_model
 from django.core.exceptions import FieldError, ObjectDoesNotExist, ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.utils.text import capfirst
 from tqdm import tqdm
 
 from agent_runtime.models import Run
@@ -17,6 +18,7 @@ from agent_runtime.templatetags.agent_runtime import money
 from approvals.mail import announce
 from editor_actions.batches.ids import parse_ids
 from editor_actions.batches.plans import QUEUE_CAP, REQUEST_CAP, Plan, input_limit, plan_batch
+from editor_actions.batches.skips import LISTED_PER_KIND
 from editor_actions.batches.starting import start_batch
 from editor_actions.catalogue import Catalogue, NotOffered
 from editor_actions.models import Batch
@@ -33,7 +35,7 @@ class Command(BaseCommand):
         parser.add_argument("action")
         parser.add_argument("model", help="as app_label.Model")
         parser.add_argument("--user", required=True, help="whose rights and budget apply")
-        parser.add_argument("--ids", help="primary keys; all records if left out")
+        parser.add_argument("--ids", help="as pasted on the Actions page; all records if left out")
         parser.add_argument("--filter", action="append", default=[], metavar="LOOKUP=VALUE")
         parser.add_argument("--choice", action="append", default=[], metavar="NAME=VALUE")
         parser.add_argument("--note", default="")
@@ -56,6 +58,7 @@ class Command(BaseCommand):
             "only_empty": False if options["include_filled"] else None,
         }
         self.skipped: Counter[str] = Counter()
+        self.named: defaultdict[str, list[str]] = defaultdict(list)
         try:
             Catalogue(self.access).offer(self.action, self.model)
             keys = self._keys(options)
@@ -65,7 +68,7 @@ class Command(BaseCommand):
             raise CommandError(error) from error
         except ValidationError as error:
             raise CommandError(_in_words(error)) from error
-        lines += [f"Skipped ({reason}): {count}" for reason, count in self.skipped.items()]
+        lines += self._skipped_lines(with_names=options["ids"] is not None)
         self.stdout.write("\n".join(lines))
         if self.stop:
             raise CommandError(f"Stopped with {self.unreached} records not reached. {self.stop}")
@@ -82,13 +85,33 @@ class Command(BaseCommand):
         found = matching.values_list("pk", flat=True).distinct()
         if options["ids"] is None:
             return list(found)
-        parsed = parse_ids(options["ids"], self.model, QUEUE_CAP)
+        parsed = parse_ids(options["ids"], self.model, QUEUE_CAP, self.access)
         if parsed.cut:
-            raise CommandError(f"--ids takes up to {QUEUE_CAP} keys. Use --filter for more.")
+            last = parsed.untaken.get("last_read")
+            message = f"--ids takes up to {QUEUE_CAP} keys, which end at {last!r}."
+            raise CommandError(f"{message} Use --filter for more.")
         self.skipped.update(["not a key"] * parsed.junk)
+        if junk := parsed.untaken.get("junk"):
+            self.named["not a key"] = junk
+        if column := parsed.untaken.get("column"):
+            self.stdout.write(f"Only column {column} of the rows was read.")
         if not lookups:
             return parsed.keys
-        return list(found.filter(pk__in=parsed.keys))
+        matches = set(found.filter(pk__in=parsed.keys))
+        self._skip((key, "not matched by the filter") for key in parsed.keys if key not in matches)
+        return [key for key in parsed.keys if key in matches]
+
+    def _skip(self, entries: Iterable[tuple[Any, str]]) -> None:
+        for key, reason in entries:
+            self.skipped[reason] += 1
+            if self.skipped[reason] <= LISTED_PER_KIND:
+                self.named[reason].append(str(key))
+
+    def _skipped_lines(self, *, with_names: bool) -> Iterator[str]:
+        yield from (f"Skipped ({reason}): {count}" for reason, count in self.skipped.items())
+        for reason, names in self.named.items() if with_names else ():
+            more = ", …" if self.skipped[reason] > len(names) else ""
+            yield f"{capfirst(reason.rstrip('.'))}: {', '.join(map(repr, names))}{more}"
 
     def _plans(self, keys: list[Any]) -> Iterator[Plan]:
         start = 0
@@ -97,7 +120,7 @@ class Command(BaseCommand):
             plan = plan_batch(self.access, self.action, self.model, chunk, **self.inputs)
             beyond = len(chunk) - plan.consumed
             dealt_with = plan.skipped[: len(plan.skipped) - beyond]
-            self.skipped.update(each.reason for each in dealt_with)
+            self._skip((each.key, each.reason) for each in dealt_with)
             start += plan.consumed
             self.unreached = len(keys) - start
             yield plan

@@ -1,0 +1,121 @@
+"""How many of a batch's runs the budget covers, after the runs that are under way."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cache
+from itertools import cycle, islice
+from typing import Any, NamedTuple
+
+from django.db.models import Count, Max, OuterRef, Q, Subquery
+
+from agent_runtime.budgets.allowances import Allowance, Spend, allowances
+from agent_runtime.budgets.limits import strictest
+from agent_runtime.budgets.room import OverBudget, Room
+from agent_runtime.models import Configuration, Run
+from agent_runtime.runs.replies import MAX_CORRECTION_LENGTH
+from agent_runtime.runs.states import WORKING, Role
+from agent_runtime.tools.gate import Gate
+from editor_actions.models import Batch
+
+UNLIMITED = 10**12
+
+
+@dataclass(frozen=True, slots=True)
+class Cover:
+    # Even if every run, here or under way, needs its corrective retry.
+    sure: int
+    without_retries: int
+    # Why not even one more request fits, if waiting would not help.
+    refusal: str
+    runs_ahead: int
+
+
+class _Ahead(NamedTuple):
+    """Queued and running runs that are alike."""
+
+    requester_id: Any
+    configuration_id: int
+    role: str
+    runs: int
+    # The input tokens of the largest, as far as it is known.
+    size: int
+
+
+def budget_cover(
+    gate: Gate, configuration: Configuration, sizes: Sequence[int], runs: int
+) -> Cover | None:
+    """`sizes` bound the input of each run, or of a sample. None if no budget applies."""
+    user_id, largest = gate.access.user.pk, max(sizes, default=0)
+    # Before the meters: a run that ends in between then counts twice, never not at all.
+    ahead = list(_runs_ahead(user_id, configuration.pk, largest))
+    limits = allowances(user_id, configuration.pk)
+    if not limits:
+        return None
+
+    def draws_on(group: _Ahead, limit: Allowance) -> bool:
+        if limit.is_personal:
+            return bool(group.requester_id == user_id)
+        return group.configuration_id == configuration.pk
+
+    def covered(sizes: Iterable[int], retries: int) -> tuple[int, str]:
+        for limit in limits:
+            limit.held = 0
+        for group in ahead:
+            theirs = gate.policy.configurations.get(group.configuration_id, configuration)
+            if group.role == Role.ACTION:
+                spend = _action_spend(Room(theirs, []), group.size, retries)
+            else:
+                spend = _open_ended_spend(theirs)
+            for limit in limits:
+                if draws_on(group, limit):
+                    limit.held += group.runs * (getattr(spend, limit.unit) or 0)
+        return _fit(Room(configuration, limits), islice(cycle(sizes), runs), runs, retries)
+
+    sure, _ = covered(sizes if len(sizes) == runs else [largest], retries=1)
+    without_retries, refusal = covered(sizes or [largest], retries=0)
+    competing = sum(group.runs for group in ahead if any(draws_on(group, each) for each in limits))
+    return Cover(sure, without_retries, refusal, competing)
+
+
+def _runs_ahead(user_id: Any, configuration_id: int, usual_size: int) -> Iterator[_Ahead]:
+    batch_size = Batch.objects.filter(pk=OuterRef("batch_id")).values("largest_input")
+    groups = (
+        Run.objects.filter(Q(requester=user_id) | Q(configuration=configuration_id))
+        .filter(status__in=WORKING)
+        .values_list("requester_id", "configuration_id", "role", "batch_id")
+        .annotate(Count("pk"), Max("reserved_tokens"), planned=Max(Subquery(batch_size)))
+    )
+    for requester_id, configuration, role, _, runs, reserved, planned in groups:
+        yield _Ahead(requester_id, configuration, role, runs, planned or reserved or usual_size)
+
+
+def _fit(room: Room, sizes: Iterable[int], runs: int, retries: int) -> tuple[int, str]:
+    spend_of = cache(lambda size: _action_spend(room, size, retries))
+    for covered, size in enumerate(sizes):
+        try:
+            if not room.hold(spend_of(size)):
+                return covered, ""
+        except OverBudget as refusal:
+            return covered, str(refusal)
+    return runs, ""
+
+
+def _action_spend(room: Room, size: int, retries: int) -> Spend:
+    """Each further request repeats the last, with its answer and a correction or a result."""
+    requests = 1 + retries + room.configuration.closing_reply
+    tokens, cost = 0, Decimal(0)
+    for _ in range(requests):
+        spend = room.grant(size).spend
+        tokens, cost = tokens + spend.tokens, cost + (spend.cost or 0)
+        size = spend.tokens + MAX_CORRECTION_LENGTH
+    return Spend(requests, tokens, cost)
+
+
+def _open_ended_spend(configuration: Configuration) -> Spend:
+    """The model decides how long a task goes on, so only its limits bound it."""
+    tokens = strictest(configuration.root_token_limit, configuration.run_token_limit) or UNLIMITED
+    prices = configuration.prices
+    cost = max(prices.highest_cost(tokens, 0), prices.highest_cost(0, tokens)) if prices else None
+    # A planner's rounds and an executor's.
+    return Spend(2 * configuration.round_limit or UNLIMITED, tokens, cost)
