@@ -7,7 +7,6 @@ from uuid import UUID, uuid4
 
 from django.db import IntegrityError, transaction
 from django.db.models import Model
-from django.utils import translation
 
 from agent_runtime.models import Run
 from agent_runtime.records.access import Access
@@ -98,13 +97,11 @@ def _announce(batch: Batch) -> None:
 def _store(plan: Plan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch:
     access, rest = plan.catalogue.access, plan.rest
     sizes = [input_bound(run, next_request(run)) for run in plan.sample] if plan.is_queued else []
-    with translation.override(None):
-        label = plan.catalogue.gate.policy.label(plan.offer.name)
     batch = Batch(
         id=batch_id,
         series=plan.portion.selection.series if plan.portion else batch_id,
         action=plan.offer.name,
-        action_label=label,
+        action_label=plan.catalogue.gate.policy.lasting_label(plan.offer.name),
         requester_id=access.user.pk,
         requester_name=display_name(access.user),
         admin_site=access.site_name,

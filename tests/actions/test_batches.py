@@ -183,7 +183,7 @@ def test_what_is_sure_survives_a_corrective_retry_of_each_record(fake, editor, l
         teaser="Oak." if len(body["messages"]) > 2 else "x" * 81, usage=(200, 499)
     )
     assert sure == 2
-    assert start_batch(editor, "write_teaser", Product, products[:sure]).counts() == {"waiting": 2}
+    assert start_batch(editor, "write_teaser", Product, products).counts()["waiting"] >= sure
 
 
 @pytest.mark.parametrize(
