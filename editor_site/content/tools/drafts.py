@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
+from anyascii import anyascii
 from django.db.models import Model, Q
 from django.utils.text import slugify
 from django.utils.translation import gettext_lazy as _
@@ -18,7 +19,8 @@ SLUG_LENGTH = 60
 
 
 def slug_for(title: str) -> str:
-    return slugify(title)[:SLUG_LENGTH].strip("-") or "page"
+    # By itself, slugify drops letters such as ß and œ.
+    return slugify(anyascii(title))[:SLUG_LENGTH].strip("-") or "page"
 
 
 class Draft(WriteTool):
