@@ -1,17 +1,13 @@
 """Quote a record's own text, within a length."""
 
-import html
 import re
 import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-import nh3
+from agent_runtime.records.markup import visible_text
 
-BLOCK_TAG = re.compile(
-    r"(?=</?(?:blockquote|br|d[dt]|div|figcaption|h[1-6]|li|p|section|t[dh])\b)", re.IGNORECASE
-)
-BLOCK_BREAK = "\u2029"
+BLANK_LINE = re.compile(r"\n\s*\n")
 # Not after "St.", "z. B." or the "3." of a German date, and not before a lower-case word.
 SENTENCE_BREAK = re.compile(
     r"(?<=[.!?…])(?<!\b\w\.)(?<!\b\d\d\.)(?<!\b[A-Z][a-z]\.)(?<!\bMrs\.) (?![a-zäöü])|(?<=[。！？])"
@@ -27,9 +23,7 @@ def paragraphs(value: Any) -> list[str]:
         return [paragraph for item in value for paragraph in paragraphs(item)]
     if not isinstance(value, str):
         return []
-    text = html.unescape(nh3.clean(BLOCK_TAG.sub(BLOCK_BREAK, value), tags=set()))
-    blocks = re.split(rf"{BLOCK_BREAK}|\n\s*\n", text)
-    return [" ".join(block.split()) for block in blocks if block.strip()]
+    return visible_text(BLANK_LINE.sub("<p>", value)).splitlines()
 
 
 def sentences(texts: list[str]) -> list[str]:

@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 from django.contrib.auth.models import Permission
@@ -146,3 +147,19 @@ def test_the_samples_are_valid_and_every_link_in_them_works(client, media_folder
         waiting |= set(re.findall('"(/(?:pages|media)/[^"]+)"', html)) - visited
     assert visited >= {page.get_absolute_url() for page in pages.filter(hidden=False)}
     assert visited >= {image.file.url for image in Image.objects.exclude(elements=None)}
+
+
+@pytest.mark.parametrize("tags", ["<div>", "<ul><li>", "<span><div></span>", "<b><div>"])
+def test_deep_nesting_is_shown_quickly(client, new_page, tags):
+    page = new_page()
+    element = page.elements.create(text=tags * (400_000 // len(tags)) + "Spores")
+    started = time.process_time()
+    assert "Spores" in client.get(page.get_absolute_url()).text
+    assert str(element)
+    assert time.process_time() - started < 3
+
+
+def test_long_html_with_omitted_end_tags_keeps_its_markup(client, new_page):
+    page = new_page()
+    page.elements.create(text="<ul>" + "<li><p><em>Fern</em><br>" * 1000)
+    assert client.get(page.get_absolute_url()).text.count("<li><p><em>Fern</em>") == 1000

@@ -1,5 +1,8 @@
+import time
+
 import pytest
 
+from agent_runtime.providers.extracts import paragraphs
 from approvals.api import Refused, undo
 from editor_actions.api import NotOffered, plan_batch
 from editor_site.content.models import ContentElement, Page
@@ -72,3 +75,20 @@ def test_undoing_a_draft_needs_the_right_to_delete(fake, propose, accept, home):
     accept(run)
     with pytest.raises(Refused, match="may not delete"):
         undo(make_user("keeper", "view", "add", "change", approves=True), run.pk)
+
+
+@pytest.mark.parametrize(
+    ("title", "slug"),
+    [("Große Straße", "grosse-strasse"), ("Cœur d’Ærø", "coeur-daero"), ("Łódź", "lodz")],
+)
+def test_a_slug_spells_out_every_letter(fake, propose, accept, home, title, slug):
+    fake.script(call(title=title, description="Text."))
+    accept(propose(home, PAGE))
+    assert home.children.get().slug == slug
+
+
+def test_offline_quotes_deeply_nested_text_quickly(home):
+    ContentElement.objects.create(page=home, text="<div>" * 80_000 + "Ferns like shade.")
+    started = time.process_time()
+    assert paragraphs(home.elements.get().text) == ["Ferns like shade."]
+    assert time.process_time() - started < 3
