@@ -44,3 +44,16 @@ def test_a_model_without_vision_is_not_asked(skip_reason, image):
 def test_a_missing_file_is_skipped(skip_reason, image):
     image.file.storage.delete(image.file.name)
     assert "missing" in skip_reason(image, ALT)
+
+
+def test_pages_below_a_hidden_one_are_not_sent(fake, propose, image):
+    parent = top = make_page("Top", hidden=True)
+    for level in range(30):
+        parent = use(image, f"Secret {level}", parent=parent, language="fr")
+    # Two racing edits can store a cycle.
+    top.parent = parent
+    top.save()
+    use(image, "Rosen", parent=make_page("Garten"), language="de")
+    propose(image, ALT)
+    assert opening(fake)["record"] == {"elements": [{"page": [{"title": "Rosen"}]}]}
+    assert opening(fake)["language"] == "German"
