@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import stat
 import tempfile
 import zoneinfo
 from contextlib import suppress
@@ -14,6 +15,7 @@ import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
 HIGHEST_PORT = 65535
+PRIVATE_FILES = ("db.sqlite3*", "media", "secret_key")
 
 # LLM_PROVIDER: the backend, and the address to use unless LLM_BASE_URL gives one.
 PROVIDERS = {
@@ -79,11 +81,22 @@ def data_folder() -> Path:
     folder = Path(text("EDITOR_SITE_DATA", "data")).expanduser().resolve()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        keep_private(folder)
     except OSError as error:
         raise ImproperlyConfigured(
             f"EDITOR_SITE_DATA: cannot use {folder} as the data folder. {error.strerror}."
         ) from error
     return folder
+
+
+def keep_private(folder: Path) -> None:
+    """Close what other users can reach of ours. The folder may be shared, so its mode stays."""
+    for pattern in PRIVATE_FILES:
+        for path in folder.glob(pattern):
+            # SQLite's journal files come and go.
+            with suppress(FileNotFoundError):
+                if (mode := path.stat().st_mode) & stat.S_IRWXO:
+                    path.chmod(mode & stat.S_IRWXU)
 
 
 def secret_key(folder: Path) -> str:

@@ -40,6 +40,16 @@ def test_the_secret_key_is_private_and_lasts(load, data_folder):
     assert load(SECRET_KEY="shared")["SECRET_KEY"] == "shared"
 
 
+def test_existing_data_is_closed_to_other_users(load, data_folder):
+    (data_folder / "media").mkdir(parents=True)
+    for name in ("db.sqlite3", "db.sqlite3-wal", "notes"):
+        (data_folder / name).touch()
+    for path in data_folder.iterdir():
+        path.chmod(0o755)
+    load()
+    assert [path.name for path in data_folder.iterdir() if path.stat().st_mode & 0o077] == ["notes"]
+
+
 def test_simultaneous_starts_agree_on_one_key(tmp_path):
     with ThreadPoolExecutor(16) as pool:
         assert len(set(pool.map(environment.secret_key, [tmp_path] * 16))) == 1
