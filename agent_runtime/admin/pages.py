@@ -1,12 +1,17 @@
 """What our own pages in the admin have in common."""
 
+import re
 from collections.abc import Callable, Mapping
+from functools import wraps
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
 
 from django.contrib.admin import AdminSite, ModelAdmin
+from django.contrib.auth import REDIRECT_FIELD_NAME
+from django.contrib.auth.decorators import login_not_required
 from django.db import transaction
 from django.db.models import Model
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 
@@ -14,18 +19,44 @@ from agent_runtime.records.access import Access
 
 if TYPE_CHECKING:
     AnyAdmin = ModelAdmin[Any]
+    AdminMixin = ModelAdmin[Any]
 else:
     AnyAdmin = ModelAdmin
+    AdminMixin = object
 
 
 class PageAdmin(AnyAdmin):
     """A place in the admin for pages that are not Django's list and form."""
 
+    # Whether htmx leaves for the login page once the session has ended. If not, it gets only the
+    # status 401, for pages whose script keeps what was typed.
+    leaves_for_login = True
+
     def page(self, route: str, view: Callable[..., HttpResponseBase], name: str) -> URLPattern:
         """A staff-only URL, named as the admin names its own."""
+        staff_view = self.admin_site.admin_view(view)
+
         # A request's transaction would stay open during provider calls, and hide reservations.
-        guarded = transaction.non_atomic_requests(self.admin_site.admin_view(view))
+        @transaction.non_atomic_requests
+        # The admin's check is stricter, and LoginRequiredMiddleware would redirect htmx.
+        @login_not_required
+        @wraps(staff_view)
+        def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+            if is_htmx(request) and not self.admin_site.has_permission(request):
+                return self._ask_to_log_in(request)
+            return staff_view(request, **kwargs)
+
         return path(route, guarded, name=f"{self.opts.app_label}_{self.opts.model_name}_{name}")
+
+    def _ask_to_log_in(self, request: HttpRequest) -> HttpResponse:
+        """htmx would follow a redirect and put the login page inside the current one."""
+        response = HttpResponse(status=401)
+        if self.leaves_for_login:
+            # The login page checks that `next` stays on this site.
+            page = re.sub(r"^https?://[^/]*", "", request.headers.get("HX-Current-URL", ""))
+            query = urlencode({REDIRECT_FIELD_NAME: page or self.url("index")}, safe="/")
+            response["HX-Redirect"] = f"{self.url('login')}?{query}"
+        return response
 
     def access(self, request: HttpRequest) -> Access:
         return Access.of(request, self.admin_site)
