@@ -14,6 +14,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.admin.pages import AnyAdmin
+from agent_runtime.admin.stale_forms import StaleFormsMixin
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.access import Access
 from agent_runtime.records.fields import looks_secret
@@ -44,7 +45,7 @@ class CustomActionForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.initial["enabled"] = getattr(self.instance, "is_enabled", False)
+        self.initial["enabled"] = getattr(self.instance, "enabled", False)
         self.fields["enabled"].disabled = not self.access.user.has_perm(CHANGE_PERMISSION)
         if self.subject:
             self._offer_fields(self.subject)
@@ -73,7 +74,7 @@ def model_name(row: CustomAction) -> str:
     return _model_name(model) if model else row.subject_type
 
 
-class CustomActionAdmin(AnyAdmin):
+class CustomActionAdmin(StaleFormsMixin, AnyAdmin):
     form = CustomActionForm
     fields = [
         "subject_type",
@@ -92,7 +93,7 @@ class CustomActionAdmin(AnyAdmin):
 
     @admin.display(description=_("enabled"), boolean=True)
     def enabled(self, row: Any) -> bool:
-        return bool(row.is_enabled)
+        return bool(row.enabled)
 
     @admin.display(description=_("problem"))
     def problem(self, row: CustomAction) -> str:
@@ -101,7 +102,7 @@ class CustomActionAdmin(AnyAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         wire_name = Concat(Value(STORED_PREFIX), Cast(OuterRef("pk"), CharField()))
         setting = Tool.objects.filter(kind=Tool.Kind.TOOL, name=wire_name, enabled=True)
-        rows: QuerySet[Any] = super().get_queryset(request).annotate(is_enabled=Exists(setting))
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(enabled=Exists(setting))
         return rows
 
     def add_view(
@@ -115,6 +116,7 @@ class CustomActionAdmin(AnyAdmin):
         context = {
             **self.admin_site.each_context(request),
             "opts": self.opts,
+            "has_view_permission": self.has_view_or_change_permission(request),
             "title": gettext("Add a custom action"),
             "models": {label: _model_name(m) for label, m in self._subjects(request).items()},
         }

@@ -1,6 +1,6 @@
 """The entry points on a host's own pages."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.options import IS_POPUP_VAR
@@ -10,6 +10,7 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils.inspect import func_supports_parameter
 
+from agent_runtime.admin.stale_forms import StaleFormsMixin
 from agent_runtime.records.access import Access
 from agent_runtime.records.sites import enrol
 from editor_actions.admin.installation import install
@@ -18,13 +19,8 @@ from editor_actions.batches.ids import parse_ids
 from editor_actions.batches.selections import SELECTION_LIMIT, keep_selection
 from editor_actions.catalogue import Catalogue, Offer
 
-if TYPE_CHECKING:
-    _Admin = admin.ModelAdmin[Any]
-else:
-    _Admin = object
 
-
-class EditorActionsMixin(_Admin):
+class EditorActionsMixin(StaleFormsMixin):
     """Offers a model's editor actions on its changelist and its change page."""
 
     def __init__(self, model: type[Model], admin_site: admin.AdminSite) -> None:

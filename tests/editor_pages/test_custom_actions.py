@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin
@@ -6,6 +8,7 @@ from django.contrib.auth.models import User
 from agent_runtime.models import ToolSetting
 from agent_runtime.records import sites
 from editor_actions.models import CustomAction
+from tests.editor_pages.browsing import Form
 from tests.editor_pages.driving import grant, start, url_of, words
 
 ANSWERS = {
@@ -98,3 +101,26 @@ def test_an_action_whose_model_is_gone_says_so(client):
     row = CustomAction.objects.create(label="Old", subject_type="shop.gone")
     assert "shop.gone has no admin" in words(client.get(url_of(CustomAction, "changelist")))
     assert client.get(url_of(CustomAction, "change", row.pk)).status_code == 200
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_an_open_form_does_not_flip_the_switch_back(client, enabled):
+    add(client, enabled="" if enabled else "on")
+    row = CustomAction.objects.get()
+    form = Form(client.get(url_of(CustomAction, "change", row.pk)))
+    ToolSetting.objects.update_or_create(name=row.wire_name, defaults={"enabled": enabled})
+    form.send(label="Renamed")
+    assert (CustomAction.objects.get().label, ToolSetting.objects.get().enabled) == (
+        "Renamed",
+        enabled,
+    )
+
+
+def test_breadcrumbs_lead_only_where_the_user_may_go(client, editor):
+    editor.user_permissions.clear()
+    grant(editor, "add_customaction")
+    crumbs = re.search(
+        r"ea-breadcrumbs.*?</div>", client.get(url_of(CustomAction, "add")).text, re.S
+    )
+    links = re.findall('href="(.*?)"', crumbs[0])
+    assert [client.get(link).status_code for link in links] == [200, 200]
