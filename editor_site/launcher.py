@@ -120,5 +120,5 @@ def prepare_database() -> None:
     print(flush=True)
 
     if model := environment.text("LLM_MODEL"):
-        call_command("configure_agent", model=model)
+        call_command("configure_agent", preset_model=model)
     connections.close_all()

@@ -3,15 +3,19 @@
 from decimal import Decimal
 from typing import Any
 
+from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
+from django.db.models.signals import class_prepared, pre_delete
+from django.dispatch import receiver
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.budgets.prices import Prices
 from agent_runtime.conf import settings
 from agent_runtime.providers.aliases import DEFAULT_ALIAS, ProviderAlias, get_alias
+from agent_runtime.tools.groups import group_label
 
 DEFAULT_CONFIGURATION = "default"
 DEFAULT_CONTEXT_SIZE = 128_000
@@ -85,6 +89,10 @@ class Configuration(models.Model):
     model = models.ForeignKey(
         LanguageModel, models.PROTECT, null=True, blank=True, verbose_name=_("language model")
     )
+    # What `configure_agent --preset-model` named last. None if that is not known.
+    preset_model = models.CharField(  # noqa: DJ001
+        max_length=200, null=True, blank=True, default="", editable=False
+    )
     system_prompt = models.TextField(_("system prompt"), blank=True)
     style_guide = models.TextField(_("style guide"), blank=True)
     glossary = models.TextField(_("glossary"), blank=True)
@@ -106,6 +114,8 @@ class Configuration(models.Model):
         verbose_name=_("permitted user groups"),
         help_text=_("Empty means all."),
     )
+    # A permitted group was deleted, so having none left does not mean all.
+    has_lost_group = models.BooleanField(default=False, editable=False)
     closing_reply = models.BooleanField(
         _("closing reply"),
         default=False,
@@ -182,6 +192,22 @@ class Configuration(models.Model):
         return None if self.provider.backend.is_language_model else Prices(Decimal(0), Decimal(0))
 
 
+def _note_lost_group(*, instance: Group, **kwargs: Any) -> None:
+    Configuration.objects.filter(user_groups=instance.pk).update(has_lost_group=True)
+
+
+@receiver(class_prepared)
+def _watch_groups(sender: type[models.Model], **kwargs: Any) -> None:
+    """Deleting through a proxy of Group signals under the proxy's name only."""
+    if issubclass(sender, Group):
+        pre_delete.connect(_note_lost_group, sender)
+        for subclass in sender.__subclasses__():
+            _watch_groups(subclass)
+
+
+_watch_groups(Group)
+
+
 class ToolSetting(models.Model):
     """An admin's say on one tool or one group. Without a row, only writing tools are off."""
 
@@ -209,4 +235,8 @@ class ToolSetting(models.Model):
         constraints = [models.UniqueConstraint(fields=["kind", "name"], name="agent_tool_set_once")]
 
     def __str__(self) -> str:
-        return self.name
+        # The gate imports this module.
+        from agent_runtime.tools.gate import Policy
+
+        is_group = self.kind == self.Kind.GROUP
+        return str(group_label(self.name) if is_group else Policy().label(self.name))

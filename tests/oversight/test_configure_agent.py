@@ -80,3 +80,27 @@ def test_a_bad_value_is_named_and_nothing_is_stored(arguments, problem):
     with pytest.raises(CommandError, match=problem):
         configure(arguments)
     assert stored() == [[], [], [], []]
+
+
+def chosen():
+    return Configuration.objects.get().model.name
+
+
+def test_a_preset_applies_only_when_it_has_changed():
+    configure("--preset-model first")
+    assert chosen() == "first"
+    Configuration.objects.update(model=LanguageModel.objects.create(name="admins"))
+    configure("--preset-model first")
+    assert chosen() == "admins"
+    for name in ("second", "first"):
+        configure(f"--preset-model {name}")
+        assert chosen() == name
+
+
+@pytest.mark.parametrize(("preset", "expected"), [("first", "admins"), ("second", "second")])
+def test_a_preset_after_an_upgrade_that_did_not_record_the_last(preset, expected):
+    configure("--model first")
+    configure("--model admins")
+    Configuration.objects.update(preset_model=None)
+    configure(f"--preset-model {preset}")
+    assert chosen() == expected

@@ -55,7 +55,9 @@ def log_in(client, username, password):
 
 
 def test_the_first_start_sets_up_and_the_second_keeps_everything(data_folder):
+    data_folder.mkdir(mode=0o755)
     with serving() as (client, printed):
+        assert [path.name for path in data_folder.iterdir() if path.stat().st_mode & 0o077] == []
         passwords = dict(re.findall(r"^  (\w+) +(\w{16})$", printed, re.MULTILINE))
         assert list(passwords) == ["editor", "approver", "admin"]
         assert str(client.base_url.join("/admin/")) in printed
@@ -76,6 +78,10 @@ def test_the_first_start_sets_up_and_the_second_keeps_everything(data_folder):
         assert "Edited" in client.get("/").text
         assert "Plan your visit" not in client.get("/").text
     assert "small-model" in editor_site("manage", "dumpdata", "agent_runtime").stdout
+
+    editor_site("manage", "configure_agent", "--model", "chosen")
+    with serving(LLM_PROVIDER="llama.cpp", LLM_MODEL="small-model") as (_, printed):
+        assert "Model: chosen" in printed
 
 
 def test_behind_a_proxy_only_the_health_check_answers_without_https():

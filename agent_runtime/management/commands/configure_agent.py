@@ -6,7 +6,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import connection, transaction
 from django.db.models import Model
 
-from agent_runtime.models import Budget, LanguageModel, ToolSetting
+from agent_runtime.models import Budget, Configuration, LanguageModel, ToolSetting
 from agent_runtime.providers.aliases import DEFAULT_ALIAS
 from agent_runtime.tools.gate import Policy
 
@@ -21,6 +21,11 @@ class Command(BaseCommand):
         parser.add_argument("--model", metavar="NAME", help="as the provider spells it")
         parser.add_argument(
             "--provider", metavar="ALIAS", help="the model's; 'default' if left out"
+        )
+        parser.add_argument(
+            "--preset-model",
+            metavar="NAME",
+            help="for start-up scripts: as --model, but only if the name differs from last time",
         )
         parser.add_argument("--input-price", metavar="P", help="per million tokens")
         parser.add_argument("--output-price", metavar="P", help="per million tokens")
@@ -40,11 +45,15 @@ class Command(BaseCommand):
             raise CommandError("The tables are missing. Run `manage.py migrate` first.")
         policy = Policy()
         configuration = policy.default_configuration
+        if preset := given.get("preset_model"):
+            if _is_new_preset(configuration, preset):
+                given.setdefault("model", preset)
+            configuration.preset_model = preset
         if "model" in given:
             key = {"name": given["model"].strip(), "provider": given.get("provider", DEFAULT_ALIAS)}
             known = LanguageModel.objects.filter(**key).first()
             configuration.model = known or LanguageModel(**key)
-        elif "provider" in given:
+        elif "provider" in given and not preset:
             raise CommandError("A provider belongs to a model. Name one with --model.")
         if configuration.model:
             _save(configuration.model, given, MODEL_OPTIONS)
@@ -60,6 +69,15 @@ class Command(BaseCommand):
         if options["verbosity"]:
             enabled = ", ".join(tool.name for tool in Policy().enabled_tools())
             self.stdout.write(f"Model: {configuration.model or 'none'}\nEnabled tools: {enabled}")
+
+
+def _is_new_preset(configuration: Configuration, name: str) -> bool:
+    if configuration.model is None:
+        return True
+    if configuration.preset_model is None:
+        # The last one was not recorded, but it has left its language model behind.
+        return not LanguageModel.objects.filter(name=name).exists()
+    return name != configuration.preset_model
 
 
 def _save(row: Model, given: dict[str, Any], names: tuple[str, ...]) -> None:
