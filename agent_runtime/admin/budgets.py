@@ -8,7 +8,9 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from agent_runtime.admin.money import CurrencyMixin
 from agent_runtime.admin.pages import AnyAdmin
+from agent_runtime.admin.stale_forms import StaleFormsMixin
 from agent_runtime.budgets.allowances import UNITS
 from agent_runtime.models import Budget
 from agent_runtime.users import User
@@ -38,7 +40,7 @@ class BudgetForm(forms.ModelForm):  # type: ignore[type-arg]
             raise forms.ValidationError(gettext("Nobody signs in with that name.")) from error
 
 
-class BudgetAdmin(AnyAdmin):
+class BudgetAdmin(CurrencyMixin, StaleFormsMixin, AnyAdmin):
     form = BudgetForm
     list_display = ["holder", *DAILY, *MONTHLY]
     list_select_related = ["user", "configuration"]

@@ -1,5 +1,6 @@
 """The forms for language models and configurations."""
 
+from copy import deepcopy
 from typing import Any
 
 from django import forms
@@ -15,9 +16,11 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from agent_runtime.admin.connection import NotConnected, try_connection
+from agent_runtime.admin.money import CurrencyMixin
 from agent_runtime.admin.pages import AnyAdmin
+from agent_runtime.admin.stale_forms import StaleFormsMixin
 from agent_runtime.conf import settings
-from agent_runtime.models import Configuration
+from agent_runtime.models import Configuration, LanguageModel
 from agent_runtime.models.configurations import DEFAULT_CONFIGURATION
 from agent_runtime.providers.aliases import DEFAULT_ALIAS, get_alias
 from agent_runtime.records.access import Access
@@ -30,7 +33,7 @@ def is_offline(alias: str) -> bool:
     return alias in settings.PROVIDERS and not get_alias(alias).backend.is_language_model
 
 
-class ProviderNoticeAdmin(AnyAdmin):
+class ProviderNoticeAdmin(StaleFormsMixin, AnyAdmin):
     """Says on the list and the form when there is no language model behind the provider."""
 
     change_list_template = "agent_runtime/change_list.html"
@@ -60,7 +63,7 @@ class LanguageModelForm(forms.ModelForm):  # type: ignore[type-arg]
             field.help_text = _("Addresses and keys are in the setting AGENT_PROVIDERS.")
 
 
-class LanguageModelAdmin(ProviderNoticeAdmin):
+class LanguageModelAdmin(CurrencyMixin, ProviderNoticeAdmin):
     form = LanguageModelForm
     alias_attribute = "provider"
     change_form_template = "agent_runtime/language_model_form.html"
@@ -80,6 +83,12 @@ class LanguageModelAdmin(ProviderNoticeAdmin):
         name = "agent_runtime_languagemodel_connection"
         return [path("<int:object_id>/connection/", view, name=name), *super().get_urls()]
 
+    def response_change(self, request: HttpRequest, obj: Any) -> HttpResponse:
+        if "_test" not in request.POST:
+            return super().response_change(request, obj)
+        # The test needs a request of its own, since this one holds a transaction.
+        return HttpResponseRedirect(self._url("connection", obj), preserve_request=True)
+
     @method_decorator(require_POST)
     def connection_view(self, request: HttpRequest, object_id: int) -> HttpResponse:
         model = self.get_object(request, str(object_id))
@@ -96,8 +105,11 @@ class LanguageModelAdmin(ProviderNoticeAdmin):
             message = gettext("“%(model)s” answered. Tokens: %(tokens)d. Cost: %(cost)s.")
             figures = {"model": model, "tokens": run.tokens, "cost": money(run.cost)}
             self.message_user(request, message % figures, messages.SUCCESS)
-        name, site = "admin:agent_runtime_languagemodel_change", self.admin_site.name
-        return HttpResponseRedirect(reverse(name, args=[model.pk], current_app=site))
+        return HttpResponseRedirect(self._url("change", model))
+
+    def _url(self, page: str, model: LanguageModel) -> str:
+        name = f"admin:agent_runtime_languagemodel_{page}"
+        return reverse(name, args=[model.pk], current_app=self.admin_site.name)
 
 
 class ConfigurationForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -106,6 +118,14 @@ class ConfigurationForm(forms.ModelForm):  # type: ignore[type-arg]
         required=False,
         widget=forms.CheckboxSelectMultiple,
         help_text=_("With none ticked, all are allowed."),
+    )
+    reopen = forms.BooleanField(
+        label=_("Open to all users"),
+        required=False,
+        help_text=_(
+            "The permitted groups have been deleted, so only superusers may use this "
+            "configuration. Permit another group, or tick this."
+        ),
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -146,6 +166,18 @@ class ConfigurationAdmin(ProviderNoticeAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Configuration]:
         Configuration.objects.get_or_create(name=DEFAULT_CONFIGURATION)
         return super().get_queryset(request)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        fieldsets: Any = deepcopy(super().get_fieldsets(request, obj))
+        is_closed = obj and obj.has_lost_group and not obj.user_groups.exists()
+        if is_closed and self.has_change_permission(request, obj):
+            dict(fieldsets)[_("Access")]["fields"].append("reopen")
+        return fieldsets
+
+    def save_model(self, request: HttpRequest, obj: Configuration, form: Any, change: bool) -> None:
+        if form.cleaned_data["reopen"] or form.cleaned_data["user_groups"]:
+            obj.has_lost_group = False
+        super().save_model(request, obj, form, change)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         return ["name"] if _is_default(obj) else []

@@ -100,8 +100,10 @@ class Policy:
         chosen = self.setting(tool).configuration_id
         return self.configurations.get(chosen) or self.default_configuration
 
-    def user_groups(self, configuration: Configuration) -> set[int]:
-        return self._user_groups.get(self.configurations[configuration.pk].pk, set())
+    def permitted_groups(self, configuration: Configuration) -> set[int] | None:
+        """None if everyone may use it."""
+        stored = self.configurations[configuration.pk]
+        return self._user_groups.get(stored.pk, set() if stored.has_lost_group else None)
 
 
 class Gate:
@@ -130,7 +132,7 @@ class Gate:
             message = gettext("This run may not use the tool “%(tool)s”.")
         else:
             return ""
-        return message % {"tool": name}
+        return message % {"tool": self.policy.label(name)}
 
     def configuration_refusal(self, configuration: Configuration) -> str:
         if self.access.site is None:
@@ -138,8 +140,9 @@ class Gate:
         if configuration.provider_name not in settings.PROVIDERS:
             message = gettext("The provider “%(provider)s” is not in the site's settings.")
             return message % {"provider": configuration.provider_name}
-        groups = self.policy.user_groups(configuration)
-        if groups and not is_superuser(self.access.user) and groups.isdisjoint(self._own_groups):
+        groups = self.policy.permitted_groups(configuration)
+        is_open = groups is None or is_superuser(self.access.user)
+        if not is_open and self._own_groups.isdisjoint(groups or ()):
             message = gettext("No permission to use the configuration “%(configuration)s”.")
             return message % {"configuration": configuration}
         return ""

@@ -16,6 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST, require_safe
 
 from agent_runtime.admin.pages import AnyAdmin, PageAdmin, is_htmx
+from agent_runtime.admin.stale_forms import FormGuard
 from agent_runtime.conf import settings
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.tools import contract
@@ -87,12 +88,15 @@ class ToolAdmin(PageAdmin):
         if (tool := policy.tool(name)) is None:
             raise Http404
         setting = policy.setting(tool)
-        initial = {"configuration": setting.configuration_id, "instruction": setting.instruction}
+        # Not the row itself, which a tool gets only with its first setting.
+        current = Tool(configuration_id=setting.configuration_id, instruction=setting.instruction)
         data = request.POST if request.method == "POST" else None
-        form = SettingsForm(data, initial=initial, label_suffix="")
+        form = SettingsForm(data, instance=current, label_suffix="")
+        guard = FormGuard(request, Tool)
+        guard.watch(form)
         if not form.is_valid():
             context = {"title": policy.label(name), "form": form}
-            return self.render(request, "editor_actions/tool_settings.html", context)
+            return guard.mark(self.render(request, "editor_actions/tool_settings.html", context))
         with transaction.atomic():
             row = _store(Tool.Kind.TOOL, name, form.cleaned_data, enabled=setting.enabled)
             self.log_change(request, row, self.construct_change_message(request, form, []))
@@ -153,6 +157,12 @@ def _hint(policy: Policy, tool: contract.Tool) -> str:
     configuration = policy.configuration_for(tool)
     if configuration.provider_name not in settings.PROVIDERS:
         message = gettext("The provider “%(provider)s” is not in the site's settings.")
+    elif configuration.model is None and configuration.provider.backend.is_language_model:
+        message = gettext("The configuration “%(configuration)s” names no language model.")
+    elif policy.permitted_groups(configuration) == set():
+        message = gettext(
+            "The groups that may use the configuration “%(configuration)s” have been deleted."
+        )
     elif configuration.allowed_groups and tool.group not in configuration.allowed_groups:
         message = gettext("The configuration “%(configuration)s” does not allow this group.")
     elif not configuration.provider.trust_zone.admits(tool.data_class):

@@ -6,6 +6,7 @@ from agent_runtime.api import ReadTool, register, run
 from agent_runtime.models import Configuration, ToolSetting
 from agent_runtime.tools.gate import Policy
 from editor_actions.models import Tool
+from tests.editor_pages.browsing import Form
 from tests.editor_pages.driving import grant, start, url_of, words
 
 
@@ -48,7 +49,8 @@ def test_a_toggle_sets_a_value_and_is_logged_once(client, manager):
     fragment = toggle(client, "write_teaser", 1, headers={"HX-Request": "true"})
     assert 'id="switch-tool-write_teaser" role="switch" aria-checked="true"' in fragment.text
     assert is_enabled("write_teaser")
-    assert LogEntry.objects.get().change_message == "Switched on."
+    entries = LogEntry.objects.values_list("object_repr", "change_message")
+    assert entries.get() == ("Write teaser", "Switched on.")
     page = toggle(client, "editing", 0, "group", follow=True)
     assert "Its group is switched off" in words(page)
     assert not is_enabled("write_teaser")
@@ -96,3 +98,20 @@ def test_a_broken_declaration_is_dropped_and_its_tool_runs(
     assert "job Save the new values." in words(client.get(url_of(Tool, "changelist")))
     assert "The declaration of the tool 'job' is dropped" in caplog.text
     assert run(editor, "Write.", tools=["job"], subject=product).status == "waiting"
+
+
+def test_a_configuration_that_nobody_can_use_is_pointed_out(client, manager, fake, configure):
+    assert "The configuration" not in words(client.get(url_of(Tool, "changelist")))
+    configure(has_lost_group=True)
+    assert "have been deleted" in words(client.get(url_of(Tool, "changelist")))
+    configure(model=None)
+    assert "“default” names no language model" in words(client.get(url_of(Tool, "changelist")))
+
+
+def test_open_settings_keep_a_configuration_chosen_meanwhile(client, manager):
+    form = Form(client.get(url_of(Tool, "settings", "write_teaser")))
+    local = Configuration.objects.create(name="local")
+    ToolSetting.objects.create(name="write_teaser", configuration=local)
+    form.send(instruction="Be brief.")
+    setting = ToolSetting.objects.get()
+    assert (setting.configuration, setting.instruction) == (local, "Be brief.")

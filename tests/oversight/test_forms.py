@@ -2,14 +2,17 @@ from decimal import Decimal
 
 import pytest
 from django.contrib.admin import AdminSite
+from django.contrib.auth.models import Group
 from django.db import connection
 from django.urls import path, reverse
 
 from agent_runtime import admin as runtime_admin
 from agent_runtime.models import Budget, Configuration, LanguageModel, Meter, Run
 from agent_runtime.runs import steps
+from agent_runtime.tools.gate import Policy
 from approvals import admin as approvals_admin
 from tests.conftest import fresh, make_user
+from tests.editor_pages.browsing import Form
 from tests.fake_provider import cut_off, error, text
 
 # It has no admin for users.
@@ -168,3 +171,54 @@ def test_budget_mistakes_are_named(boss, editor, configuration):
     ]:
         assert problem in boss.post(url("budget_add"), values).text
     assert Budget.objects.count() == 2
+
+
+def test_connection_test_saves_and_uses_typed_prices(boss, fake, configuration):
+    address = url("languagemodel_change", configuration.model_id)
+    values = Form(boss.get(address)).values | {"_test": "", "output_price": 900}
+    assert 'value="900"' in boss.post(address, values | {"input_price": -1}).text
+    assert fake.count == 0
+    assert "answered" in boss.post(address, values, follow=True).text
+    assert LanguageModel.objects.get().output_price == 900
+
+
+def test_money_fields_name_the_currency(browse, boss, editor, fake, configuration, settings):
+    settings.AGENT_CURRENCY = "EUR"
+    viewer = browse(editor, "view_budget", "view_languagemodel")
+    labels = {configuration.model: "Input price", Budget.objects.create(): "Cost per day"}
+    for row, label in labels.items():
+        name = row._meta.model_name
+        for page in (url(f"{name}_changelist"), url(f"{name}_change", row.pk)):
+            assert f"{label} (EUR)" in boss.get(page).text
+            assert f"{label} (EUR)" in viewer.get(page).text
+
+
+def test_a_configuration_that_lost_its_group_opens_only_on_request(boss, configuration):
+    group = Group.objects.create(name="Legal")
+    configuration.user_groups.add(group)
+    address = url("configuration_change", configuration.pk)
+    opened_before = Form(boss.get(address))
+    assert "Open to all users" not in boss.get(address).text
+    boss.post(reverse("admin:auth_group_delete", args=[group.pk]), {"post": "yes"})
+    assert "Open to all users" in boss.get(address).text
+    for form in (opened_before, Form(boss.get(address))):
+        assert form.send().status_code == 302
+        assert Policy().permitted_groups(configuration) == set()
+    Form(boss.get(address)).send(reopen="on")
+    assert Policy().permitted_groups(configuration) is None
+
+
+def test_open_forms_keep_what_was_tightened_meanwhile(boss, configuration, configure, editor):
+    budget = Budget.objects.create(user=editor)
+    pages = [url("configuration_change", configuration.pk), url("budget_change", budget.pk)]
+    forms = [Form(boss.get(page)) for page in pages]
+    configure(second_approver=True, allowed_groups=["content"])
+    Budget.objects.update(daily_cost=1)
+    assert [form.send().status_code for form in forms] == [302, 302]
+    assert fresh(configuration).second_approver
+    assert (fresh(configuration).allowed_groups, fresh(budget).daily_cost) == (["content"], 1)
+
+
+def test_breadcrumbs_skip_an_app_that_the_user_may_not_open(browse, editor, card):
+    page = browse(editor).get(url("run_change", card.run_id))
+    assert (page.status_code, 'href="/admin/agent_runtime/"' in page.text) == (200, False)

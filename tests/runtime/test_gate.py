@@ -1,6 +1,7 @@
 import pytest
 from django.contrib.auth.models import Group as UserGroup
 from django.core.exceptions import ImproperlyConfigured
+from django.test.utils import isolate_apps
 
 from agent_runtime.api import Access, DataClass, Group, ReadTool
 from agent_runtime.models import ToolSetting
@@ -33,7 +34,7 @@ def test_an_enabled_tool_passes(refusal):
 
 def test_only_writers_start_switched_off(refusal):
     ToolSetting.objects.all().delete()
-    assert "switched off" in refusal()
+    assert refusal() == "The tool “Write teaser” is switched off."
     assert refusal("read_record") == ""
 
 
@@ -59,6 +60,23 @@ def test_a_configuration_for_some_groups(refusal, configuration, editor):
     assert "configuration" in refusal()
     editor.groups.add(groups[1])
     assert refusal() == ""
+
+
+@pytest.mark.parametrize("through_proxy", [False, True])
+@pytest.mark.parametrize("one_by_one", [False, True])
+@isolate_apps("tests.shop")
+def test_deleting_the_permitted_groups_opens_nothing(
+    refusal, configuration, one_by_one, through_proxy
+):
+    class Team(UserGroup):
+        class Meta:
+            app_label, proxy = "shop", True
+
+    configuration.user_groups.set(UserGroup.objects.create(name=name) for name in "ab")
+    groups = (Team if through_proxy else UserGroup).objects.all()
+    for each in groups if one_by_one else [groups]:
+        each.delete()
+    assert "No permission to use the configuration" in refusal()
 
 
 def test_a_user_who_cannot_enter_the_admin(refusal, editor):
