@@ -99,9 +99,9 @@ class TestTwoThousandTokens:
     def test_asking_for_changes_cannot_loop(self, fake, start, approver):
         fake.answer = text(PLAN, usage=(400, 60))
         plan = start()
-        while (plan := fresh(plan)).digest:
+        while not (plan := fresh(plan)).setback:
             ask_for_changes(approver, plan.pk, plan.digest, "Again.")
-        assert plan.outcome == Termination.BUDGET_EXHAUSTED
+        assert plan.setback == "The token limit is reached."
         assert plan.root.tokens <= 2000
 
 
