@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
@@ -50,6 +52,10 @@ class Verdict(models.Model):
     # What the card showed, unless that is just what was stored.
     proposed = models.JSONField(default=list)
     stored = models.JSONField(default=list)
+    # [model, key, name] of each record that the verdict names, as it was called then.
+    names = models.JSONField(default=list)
+    # [model, key, created] of each record in the changes, so that lists need not read the values.
+    changed = models.JSONField(default=list)
 
     class Meta:
         verbose_name = _("verdict")
@@ -61,6 +67,19 @@ class Verdict(models.Model):
 
     def __str__(self) -> str:
         return f"{self.get_kind_display()}: {self.approver_name}"
+
+    @property
+    def is_approval(self) -> bool:
+        return self.kind in (self.Kind.APPROVED, self.Kind.EDITED)
+
+    @cached_property
+    def record_names(self) -> dict[tuple[str, str], str]:
+        return {(label, key): name for label, key, name in self.names}
+
+    @property
+    def changed_records(self) -> list[Change]:
+        """One change, of no field, for each record."""
+        return [Change(model=m, pk=key, field="", created=new) for m, key, new in self.changed]
 
     @property
     def proposed_changes(self) -> list[Change]:

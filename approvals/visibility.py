@@ -4,22 +4,23 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from django.db.models import (
-    Model,
-    Q,
-    QuerySet,
-)
+from django.db.models import Model, Q, QuerySet
 
 from agent_runtime.models import Run
 from agent_runtime.models.subjects import has_plain_key, installed_model, is_subject
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import Change
 from agent_runtime.users import is_superuser
+from approvals.deletions import (
+    KEYS_PER_QUERY,
+    Deletions,
+    Reference,
+    by_model,
+    named_by,
+    quoted_by,
+)
 
 R = TypeVar("R", bound=Run)
-
-# Below every database's limit on query parameters.
-KEYS_PER_QUERY = 5000
 
 
 def visible_runs(access: Access, runs: QuerySet[R]) -> QuerySet[R]:
@@ -67,7 +68,7 @@ def _visible_keys(
 
 
 class NamedRecords:
-    """The records that some runs name, as one user sees them. It takes one query per model."""
+    """The records that some runs name, as one user sees them. Queries are per model."""
 
     def __init__(
         self,
@@ -76,19 +77,25 @@ class NamedRecords:
         changes_of: Callable[[Run], Iterable[Change]] = lambda run: run.changes,
     ) -> None:
         self.access = access
-        wanted: dict[tuple[str, type[Model]], set[str]] = defaultdict(set)
+        named: dict[str, set[Reference]] = defaultdict(set)
         for run in runs:
-            for model, key in _named(run, changes_of(run)):
-                wanted[run.admin_site, model].add(key)
-        self._wanted = wanted
+            named[run.admin_site].update(named_by(run, changes_of(run)), quoted_by(run))
+        self._wanted = {
+            (site, model): keys for site in named for model, keys in by_model(named[site]).items()
+        }
+        self._deletions = Deletions(set().union(*named.values()))
         self._unregistered: dict[tuple[str, type[Model]], dict[str, Model]] = {}
         self._records = {
             (site, model): access.on(site).records(model, keys)
-            for (site, model), keys in wanted.items()
+            for (site, model), keys in self._wanted.items()
         }
 
     def get(self, run: Run, model: type[Model] | None, key: Any) -> Model | None:
-        return self._records.get((run.admin_site, model), {}).get(str(key)) if model else None
+        records = self._records.get((run.admin_site, model), {}) if model else {}
+        return self._unless_replaced(run, records.get(str(key)))
+
+    def is_deleted(self, run: Run, reference: Reference) -> bool:
+        return self._deletions.is_deleted(run, reference)
 
     def subject(self, run: Run) -> Model | None:
         return self.get(run, run.subject_model, run.subject_id)
@@ -99,52 +106,31 @@ class NamedRecords:
             return self.get(run, model, key)
         kind = (run.admin_site, model)
         if kind not in self._unregistered:
-            found = model._default_manager.filter(pk__in=self._wanted[kind])
+            found = model._default_manager.filter(pk__in=self._wanted.get(kind, ()))
             self._unregistered[kind] = {str(record.pk): record for record in found}
-        return self._unregistered[kind].get(str(key))
+        return self._unless_replaced(run, self._unregistered[kind].get(str(key)))
 
     def shows(self, run: Run, changes: Sequence[Change]) -> bool:
         """Whether the admin would show the user the subject and each of these values."""
-        model = run.subject_model
-        # The audit of a deleted record stays open to those who may see every record.
-        is_open = self.subject(run) or (model and self.access.on(run.admin_site).sees_all(model))
-        return bool(is_open) and all(self._shows(run, each) for each in changes)
+        return bool(self.subject(run)) and all(self._shows(run, each) for each in changes)
 
     def _shows(self, run: Run, change: Change) -> bool:
         access, model = self.access.on(run.admin_site), installed_model(change.model)
         if not change.model and (kind := run.subject_model):
             # A plan belongs to no field, but may quote all that the planner was shown.
             readable = access.readable_fields(kind, self.subject(run))
+            quoted = ((installed_model(label), key) for label, key in quoted_by(run))
             return all(name in readable for name in run.options.get("read", ())) and all(
-                self.get(run, each, key) or access.sees_all(each) for each, key in _quoted(run)
+                self.get(run, each, key) for each, key in quoted if each
             )
         if model is None:
             return False
         record = self.get(run, model, change.pk)
-        is_visible = record or (
-            access.sees_all(model) if change.pk is not None else access.might("view", model)
-        )
+        is_visible = access.might("view", model) if change.pk is None else record
         return bool(is_visible) and change.field in access.readable_fields(model, record)
 
-
-def _quoted(run: Run) -> Iterator[tuple[type[Model], str]]:
-    """The records that a planner has read with its tools."""
-    for label, key in run.options.get("records", ()):
-        if model := installed_model(label):
-            yield model, key
-
-
-def _named(run: Run, changes: Iterable[Change]) -> Iterator[tuple[type[Model], str]]:
-    if model := run.subject_model:
-        yield model, run.subject_id
-    for change in changes:
-        if not change.model:
-            yield from _quoted(run)
-        if (model := installed_model(change.model)) is None:
-            continue
-        if change.pk is not None:
-            yield model, change.pk
-        field = next((each for each in model._meta.fields if each.name == change.field), None)
-        if field and isinstance(field.related_model, type):
-            keys = (change.before, change.after)
-            yield from ((field.related_model, str(key)) for key in keys if key is not None)
+    def _unless_replaced(self, run: Run, record: Model | None) -> Model | None:
+        """A record that has taken over a deleted one's key has nothing to do with the run."""
+        if record and self._deletions.is_noted(run, (record._meta.label_lower, str(record.pk))):
+            return None
+        return record

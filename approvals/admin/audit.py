@@ -1,11 +1,14 @@
 """The list of verdicts, and its export."""
 
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
+from asgiref.sync import sync_to_async
 from django import forms
-from django.core.exceptions import BadRequest, PermissionDenied
+from django.core.exceptions import PermissionDenied
+from django.core.handlers.asgi import ASGIRequest
 from django.db.models import F
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.urls import URLPattern
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext
@@ -17,11 +20,9 @@ from agent_runtime.tools.gate import Policy
 from approvals.admin.listing import ALL, ListFilter
 from approvals.audit.export import audit_csv
 from approvals.audit.history import LONG_COLUMNS, action_label
+from approvals.audit.reading import Reading
 from approvals.models import Verdict
-from approvals.rights import is_approver, may_undo
-from approvals.visibility import NamedRecords
-
-APPROVALS = (Verdict.Kind.APPROVED, Verdict.Kind.EDITED)
+from approvals.rights import is_approver
 
 
 class VerdictFilter(ListFilter):
@@ -53,28 +54,32 @@ class VerdictAdmin(PageAdmin):
             .annotate(undo_key=F("undo"))
             .order_by("-pk")
         )
-        records = NamedRecords(access, (verdict.run for verdict in verdicts), lambda run: ())
+        reading = Reading(access, (verdict.run for verdict in verdicts))
         rows = [
             {
                 "verdict": verdict,
                 "action": action_label(verdict.run, policy),
-                "record": records.subject(verdict.run),
-                "may_undo": verdict.kind in APPROVALS
+                "record": reading.subject(verdict.run, verdict),
+                "others": reading.others(verdict),
+                "may_undo": verdict.is_approval
                 and verdict.undo_key is None
-                and may_undo(access, verdict.run),
+                and reading.offers_undo(verdict.run),
             }
             for verdict in verdicts
         ]
         context = {"title": gettext("Audit"), "form": form, "rows": rows, "older": older}
         return self.render(request, "approvals/audit/audit.html", context)
 
-    def export_view(self, request: HttpRequest) -> StreamingHttpResponse:
+    def export_view(self, request: HttpRequest) -> HttpResponseBase:
         form = self._filter(request)
         if not form.is_valid():
-            raise BadRequest(form.errors.as_text())
+            page = self.changelist_view(request)
+            page.status_code = 400
+            return page
+        lines = audit_csv(self.access(request), form.narrow(Verdict.objects.all()))
         disposition = content_disposition_header(True, f"audit-{today()}.csv")
         return StreamingHttpResponse(
-            audit_csv(self.access(request), form.narrow(Verdict.objects.all())),
+            _asynchronous(lines) if isinstance(request, ASGIRequest) else lines,
             content_type="text/csv; charset=utf-8",
             headers={"Content-Disposition": disposition},
         )
@@ -83,3 +88,10 @@ class VerdictAdmin(PageAdmin):
         if not self.has_view_permission(request):
             raise PermissionDenied
         return VerdictFilter(request.GET)
+
+
+async def _asynchronous(lines: Iterator[str]) -> AsyncIterator[str]:
+    """Under ASGI, Django would read a synchronous iterator to its end before sending any of it."""
+    read = sync_to_async(lambda: next(lines, None))
+    while (text := await read()) is not None:
+        yield text

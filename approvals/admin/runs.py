@@ -12,15 +12,15 @@ from django.utils.translation import gettext_lazy as _
 from agent_runtime.admin.pages import PageAdmin
 from agent_runtime.models import Run
 from agent_runtime.records.access import Access
-from agent_runtime.records.sites import record_url
 from agent_runtime.runs.states import Status
 from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.gate import Policy
 from approvals.admin.listing import ALL, ListFilter
 from approvals.admin.timeline import Timeline
 from approvals.audit.history import LONG_COLUMNS, action_label
-from approvals.rights import is_approver, may_undo
-from approvals.visibility import NamedRecords, visible_runs
+from approvals.audit.reading import Reading
+from approvals.rights import is_approver
+from approvals.visibility import visible_runs
 
 
 class RunFilter(ListFilter):
@@ -52,9 +52,9 @@ class RunAdmin(PageAdmin):
         form = RunFilter(request.GET, policy)
         keys, older = form.page(access, Run.objects.all())
         runs = Run.objects.filter(pk__in=keys).defer(*LONG_COLUMNS).order_by("-pk")
-        records = NamedRecords(access, runs, lambda run: ())
+        reading = Reading(access, runs)
         rows = [
-            {"run": run, "action": action_label(run, policy), "record": records.subject(run)}
+            {"run": run, "action": action_label(run, policy), "record": reading.subject(run)}
             for run in runs
         ]
         context = {"title": gettext("Runs"), "form": form, "rows": rows, "older": older}
@@ -69,8 +69,6 @@ class RunAdmin(PageAdmin):
             "run": run,
             "action": action_label(run, policy),
             "timeline": timeline,
-            "record_url": timeline.subject and record_url(run.admin_site, timeline.subject),
-            "may_undo": may_undo(access, run),
             "may_list": self.has_view_permission(request),
         }
         return self.render(request, "approvals/audit/run.html", context)

@@ -21,7 +21,7 @@ from django.utils.translation import gettext_lazy as _
 from agent_runtime.admin.pages import PageAdmin
 from agent_runtime.budgets.allowances import PERIODS, allowances, today
 from agent_runtime.conf import settings
-from agent_runtime.models import Budget, Configuration, Meter
+from agent_runtime.models import Budget, Configuration, Meter, Run
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.records.access import Access
 from agent_runtime.runs.states import Termination, Written
@@ -30,6 +30,7 @@ from agent_runtime.tools.gate import Policy
 from agent_runtime.users import display_name, is_superuser
 from approvals.admin.charts import Point, SpendChart, stacked
 from approvals.admin.listing import moment
+from approvals.audit.history import LONG_COLUMNS, action_label
 from approvals.audit.usage import usage_by_action
 
 MONTHS = 13
@@ -123,11 +124,14 @@ def _actions(access: Access, days: list[date]) -> list[dict[str, Any]]:
     policy, zone = Policy(), timezone.get_default_timezone()
     start, end = moment(days[0], zone=zone), moment(days[-1] + timedelta(1), zone=zone)
     rows: list[dict[str, Any]] = []
-    for action, usage in usage_by_action(start, end).items():
+    usages = usage_by_action(start, end)
+    last_runs = Run.objects.filter(pk__in=[usage.last_run for usage in usages.values()])
+    labels = {run.action: action_label(run, policy) for run in last_runs.defer(*LONG_COLUMNS)}
+    for action, usage in usages.items():
         if _may_count(access, policy, action):
             parts = [(str(share), usage.decided[share]) for share in SHARE_LABELS]
             shares = list(stacked(parts, usage.decided.total()))
-            rows.append({"label": policy.label(action), "usage": usage, "shares": shares})
+            rows.append({"label": labels[action], "usage": usage, "shares": shares})
     return sorted(rows, key=lambda row: -row["usage"].runs)
 
 

@@ -4,27 +4,34 @@ import csv
 import io
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast, Length
+from django.utils import timezone
 from django.utils.translation import gettext
 
+from agent_runtime.models import Run
 from agent_runtime.records.access import Access
+from agent_runtime.records.changes import Change
 from agent_runtime.tools.gate import Policy
 from approvals.audit.history import (
     LONG_COLUMNS,
     FieldHistory,
     action_label,
-    named_records,
     verdict_fields,
     visible_rows,
 )
+from approvals.audit.reading import Reading
+from approvals.deletions import subject_of, target_label
 from approvals.models import Verdict
-from approvals.visibility import NamedRecords
 
-VERDICTS_PER_QUERY = 200
+# Both limit the memory: the first for the records that verdicts name, the second for their values.
+VERDICTS_PER_QUERY = 50
+CHARACTERS_PER_QUERY = 2_000_000
 # Without it, Excel reads UTF-8 as the computer's legacy encoding.
 BYTE_ORDER_MARK = "\ufeff"
 
@@ -48,12 +55,30 @@ def as_cell(value: Any) -> str:
 def audit_csv(access: Access, verdicts: QuerySet[Verdict]) -> Iterator[str]:
     """One row per field of each verdict that the user may see, newest first."""
     yield BYTE_ORDER_MARK + _lines([_header()])
-    policy, keys = Policy(), visible_rows(access, verdicts)
+    policy = Policy()
     whole = Verdict.objects.select_related("run").defer(*(f"run__{name}" for name in LONG_COLUMNS))
-    while chunk := list(islice(keys, VERDICTS_PER_QUERY)):
-        fields = {each: verdict_fields(each) for each in whole.filter(pk__in=chunk).order_by("-pk")}
-        records = named_records(access, ((each.run, fields[each]) for each in fields))
-        yield _lines(row for each in fields for row in _rows(each, fields[each], records, policy))
+    for keys in _chunks(visible_rows(access, verdicts)):
+        fields = {each: verdict_fields(each) for each in whole.filter(pk__in=keys).order_by("-pk")}
+        by_run: dict[Run, list[FieldHistory]] = defaultdict(list)
+        for verdict in fields:
+            by_run[verdict.run] += fields[verdict]
+        reading = Reading(access, by_run, by_run)
+        for verdict in fields:
+            yield _lines(_rows(verdict, fields[verdict], reading, policy))
+
+
+def _chunks(keys: Iterator[int]) -> Iterator[list[int]]:
+    """The keys in order, so few at a time that their verdicts fit into memory."""
+    length = Length(Cast("proposed", TextField())) + Length(Cast("stored", TextField()))
+    while window := list(islice(keys, VERDICTS_PER_QUERY)):
+        lengths = dict(Verdict.objects.filter(pk__in=window).values_list("pk", length))
+        chunk, total = [], 0
+        for key in window:
+            chunk.append(key)
+            total += lengths[key]
+            if total >= CHARACTERS_PER_QUERY or key == window[-1]:
+                yield chunk
+                chunk, total = [], 0
 
 
 def _header() -> list[str]:
@@ -73,33 +98,48 @@ def _header() -> list[str]:
         gettext("Before"),
         gettext("Proposed"),
         gettext("Stored"),
+        gettext("Changed record"),
     ]
 
 
 def _rows(
-    verdict: Verdict, fields: list[FieldHistory], records: NamedRecords, policy: Policy
+    verdict: Verdict, fields: list[FieldHistory], reading: Reading, policy: Policy
 ) -> Iterator[list[Any]]:
     run = verdict.run
-    shown = [field for field in fields if records.shows(run, [field.change])]
-    is_whole = bool(shown) and len(shown) == len(fields)
+    shown, subject = reading.shown(run, fields), reading.subject(run, verdict)
+    decided = verdict.created_at
+    if timezone.is_aware(decided):
+        decided = decided.astimezone(timezone.get_default_timezone())
     common = [
-        verdict.created_at.isoformat(timespec="seconds"),
+        decided.isoformat(timespec="seconds"),
         verdict.get_kind_display(),
         verdict.approver_name,
         gettext("Yes") if verdict.self_approved else gettext("No"),
         run.pk,
         action_label(run, policy),
         run.requester_name,
-        records.subject(run),
-        # A comment may quote any of the values.
-        verdict.comment if is_whole else "",
+        subject and subject.text,
+        verdict.comment if reading.shows_remarks(run, fields) else "",
     ]
+
+    def cell(change: Change, value: Any) -> Any:
+        # Numbers and JSON stay as they are, for the spreadsheet to work with.
+        is_code = change.model and (target_label(change) or change.model_field.choices)
+        if is_code or isinstance(value, bool):
+            return reading.value(run, verdict, change, value).text
+        return value
+
     for field in shown:
         change = field.change
-        after = [each.after if each else None for each in (field.proposed, field.stored)]
-        yield [*common, change.model, change.pk, change.field, change.before, *after]
-    if not is_whole:
-        yield [*common, run.subject_type, run.subject_id, gettext("(not shown)"), "", "", ""]
+        after = [
+            cell(each, each.after) if each else None for each in (field.proposed, field.stored)
+        ]
+        values = [cell(change, change.before), *after]
+        name = change.pk and reading.record(run, verdict, (change.model, change.pk)).text
+        yield [*common, change.model, change.pk, change.field, *values, name]
+    if not shown or len(shown) < len(fields):
+        others = ", ".join(record.text for _kind, record in reading.others(verdict))
+        yield [*common, *subject_of(run), gettext("(not shown)"), "", "", "", others]
 
 
 def _lines(rows: Iterable[list[Any]]) -> str:

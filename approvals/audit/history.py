@@ -1,5 +1,6 @@
 """Past runs and verdicts, as far as one user may read them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -12,8 +13,10 @@ from agent_runtime.models import Run
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import Change
 from agent_runtime.tools.gate import Policy
+from agent_runtime.tools.registry import STORED_PREFIX
+from approvals.deletions import KEYS_PER_QUERY, Reference, quoted_by, subject_of
 from approvals.models import Verdict
-from approvals.visibility import KEYS_PER_QUERY, NamedRecords, visible_runs
+from approvals.visibility import visible_runs
 
 Row = TypeVar("Row", Run, Verdict)
 
@@ -22,6 +25,10 @@ LONG_COLUMNS = ("transcript", "proposal", "explanation", "note", "choices")
 
 
 def action_label(run: Run, policy: Policy) -> str:
+    if run.label:
+        return run.label
+    if run.action.startswith(STORED_PREFIX) and not policy.tool(run.action):
+        return gettext("Former custom action")
     return policy.label(run.action) or run.get_role_display()
 
 
@@ -58,6 +65,11 @@ class FieldHistory:
         return str(capfirst(self.change.model_field.verbose_name))
 
     @property
+    def is_blank(self) -> bool:
+        """A new record is stored whole, also the fields that nobody filled in."""
+        return self.change.created and not self.proposed and self.change.after in (None, "")
+
+    @property
     def is_stored_as_proposed(self) -> bool:
         return bool(self.proposed and self.stored and self.proposed.after == self.stored.after)
 
@@ -82,8 +94,16 @@ def verdict_fields(verdict: Verdict) -> list[FieldHistory]:
     return field_histories(() if is_undo else verdict.proposed_changes, verdict.stored_changes)
 
 
-def named_records(access: Access, fields: Iterable[tuple[Run, list[FieldHistory]]]) -> NamedRecords:
-    changes: dict[Run, list[Change]] = {}
-    for run, histories in fields:
-        changes.setdefault(run, []).extend(history.change for history in histories)
-    return NamedRecords(access, changes, changes.__getitem__)
+def verdict_outlines(runs: Iterable[Run]) -> dict[int, list[Verdict]]:
+    """Each run's verdicts in order, without their values."""
+    verdicts = Verdict.objects.filter(run__in=runs).only("run", "kind", "names", "changed")
+    by_run = defaultdict(list)
+    for verdict in verdicts.order_by("pk"):
+        by_run[verdict.run_id].append(verdict)
+    return by_run
+
+
+def records_at_stake(run: Run, verdicts: Iterable[Verdict]) -> set[Reference]:
+    """The records whose values the run holds."""
+    changed = ((label, key) for verdict in verdicts for label, key, _created in verdict.changed)
+    return {subject_of(run), *quoted_by(run), *changed}

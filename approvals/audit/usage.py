@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, Max, Q, Sum
 
 from agent_runtime.models import Run
 from agent_runtime.runs.states import Termination, Written
@@ -17,6 +17,7 @@ SENT = Q(requests__gt=0)
 @dataclass(slots=True)
 class ActionUsage:
     runs: int = 0
+    last_run: int = 0
     priced_runs: int = 0
     cost: Decimal = Decimal(0)
     # By where each decided run stands now, so an undone run no longer counts as approved.
@@ -45,12 +46,13 @@ def usage_by_action(start: datetime, end: datetime) -> dict[str, ActionUsage]:
     rows = (
         Run.objects.filter(SENT, action__gt="", created_at__gte=start, created_at__lt=end)
         .values_list("action", "written", "termination_reason")
-        .annotate(runs=Count("*"), priced=Count("cost"), total=Sum("cost"))
+        .annotate(runs=Count("*"), priced=Count("cost"), total=Sum("cost"), last=Max("pk"))
     )
     found: dict[str, ActionUsage] = {}
-    for action, written, reason, runs, priced, total in rows:
+    for action, written, reason, runs, priced, total, last in rows:
         usage = found.setdefault(action, ActionUsage())
         usage.runs += runs
+        usage.last_run = max(usage.last_run, last)
         usage.priced_runs += priced
         usage.cost += total or 0
         if written or reason == Termination.DENIED:

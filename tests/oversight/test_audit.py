@@ -1,25 +1,24 @@
-import csv
-import io
+import tracemalloc
+from datetime import UTC, datetime
 
 import pytest
+from asgiref.sync import async_to_sync
+from django.contrib import admin
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.test import AsyncClient
 from django.urls import reverse
 
+from agent_runtime.models import Run
 from approvals.api import approve, deny, undo
 from approvals.audit import export
 from approvals.audit.export import as_cell
 from approvals.models import Verdict
-from tests.conftest import make_products, make_user
+from editor_actions.models import CustomAction
+from editor_site.content.models import Page
+from tests.conftest import enable, make_products, make_user
 from tests.fake_provider import call
-
-AUDIT = "/admin/approvals/verdict/"
-
-
-def exported(client, query=""):
-    response = client.get(f"{AUDIT}export/{query}")
-    content = response.getvalue().decode()
-    assert response.streaming
-    assert content.startswith("\ufeff")
-    return list(csv.DictReader(io.StringIO(content[1:], newline="")))
+from tests.oversight.conftest import AUDIT, RUNS, exported, history_of, page_of
 
 
 def values(row):
@@ -62,6 +61,107 @@ def test_export_follows_the_filter_across_chunks(boss, edited, propose, approver
     assert {row["Stored"] for row in rows} == {""}
     assert exported(boss, "?until=2020-01-01") == []
     assert boss.get(f"{AUDIT}export/?kind=nope").status_code == 400
+
+
+def test_export_has_the_sites_time_zone(boss, edited, settings):
+    settings.TIME_ZONE = "Europe/Berlin"
+    Verdict.objects.update(created_at=datetime(2026, 6, 30, 22, 30, tzinfo=UTC))
+    (row,) = exported(boss, "?since=2026-07-01&until=2026-07-01")
+    assert row["Decided"] == "2026-07-01T00:30:00+02:00"
+
+
+def test_export_holds_only_a_few_values_at_a_time(boss, edited, monkeypatch):
+    monkeypatch.setattr(export, "CHARACTERS_PER_QUERY", 100_000)
+    stored = [{**edited.stored[0], "after": "x" * 100_000}]
+    Verdict.objects.bulk_create(
+        Verdict(run=edited.run, kind="approved", stored=stored) for _ in range(40)
+    )
+    response = boss.get(f"{AUDIT}export/")
+    tracemalloc.start()
+    size = sum(map(len, response))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert size > 8_000_000
+    assert peak < size / 2
+
+
+def test_export_streams_under_asgi(boss, edited):
+    async def download():
+        client = AsyncClient()
+        client.cookies = boss.cookies
+        response = await client.get(f"{AUDIT}export/")
+        return [part async for part in response.streaming_content]
+
+    _header, row = async_to_sync(download)()
+    assert b"Solid ash." in row
+
+
+def test_values_read_as_on_the_card(boss, drafted):
+    rows = {row["Field"]: row for row in exported(boss)}
+    assert [rows[name]["Stored"] for name in ("parent", "hidden", "language")] == [
+        *("Page 0", "Yes", "English")
+    ]
+    assert (rows["title"]["Record"], rows["title"]["Changed record"]) == ("Page 0", "Wild bees")
+    page = boss.get(page_of(drafted.run_id)).text
+    assert all(each in page for each in (">Yes<", ">English<", "New record: Page"))
+    assert not any(each in page for each in (">True<", ">en<", "Before", "(empty)"))
+    draft = Page.objects.get(title="Wild bees")
+    link = f'<a href="/admin/content/page/{draft.pk}/change/">Wild bees</a>'
+    assert link in page
+    assert link in boss.get(AUDIT).text
+
+
+def test_renaming_a_record_changes_nothing(boss, drafted):
+    before = exported(boss)
+    Page.objects.update(title="Renamed")
+    assert exported(boss) == before
+    assert "Renamed" not in history_of(boss, drafted.run_id) + boss.get(RUNS).text
+
+
+@pytest.mark.parametrize("fate", ["renamed", "deleted"])
+def test_a_custom_action_keeps_its_label(boss, fake, propose, product, approver, fate):
+    action = CustomAction.objects.create(
+        label="Tease", subject_type="shop.product", reads=["body"], writes=["teaser"]
+    )
+    enable(action.wire_name)
+    fake.script(call(teaser="Oak."))
+    run = propose(product, action.wire_name)
+    approve(approver, run.pk, run.digest)
+    action.delete() if fate == "deleted" else CustomAction.objects.update(label="Other")
+    assert exported(boss)[0]["Action"] == "Tease"
+    for address in (AUDIT, RUNS, page_of(run.pk), "/admin/agent_runtime/meter/"):
+        assert "Tease" in boss.get(address).text.replace("Teaser", "")
+
+
+def test_a_kept_name_is_only_for_those_who_see_the_record(browse, approver, drafted, monkeypatch):
+    listed = Page.objects.filter(hidden=False)
+    monkeypatch.setattr(admin.site.get_model_admin(Page), "get_queryset", lambda request: listed)
+    told = history_of(browse(approver), drafted.run_id)
+    assert "Unavailable record" in told
+    assert not any(each in told for each in ("Wild bees", "sand", "(deleted)"))
+
+
+def test_a_comment_on_an_approval_is_shown(boss, edited):
+    Verdict.objects.update(comment="Checked with the maker.")
+    assert exported(boss)[0]["Comment"] == "Checked with the maker."
+    assert "Checked with the maker." in boss.get(page_of(edited.run_id)).text
+
+
+@pytest.mark.django_db(transaction=True)
+def test_verdicts_from_before_names_were_kept(boss, drafted):
+    before = exported(boss)
+    latest = MigrationExecutor(connection).loader.graph.leaf_nodes("approvals")
+    for target in ([("approvals", "0001_initial")], latest):
+        MigrationExecutor(connection).migrate(target)
+    verdict = Verdict.objects.get()
+    assert (verdict.names, verdict.changed) == ([], drafted.changed)
+    assert exported(boss) == before
+    assert "Wild bees" in boss.get(AUDIT).text
+
+
+def test_a_deleted_custom_action_whose_label_was_not_kept(boss, edited):
+    Run.objects.update(action="custom_2", options={})
+    assert exported(boss)[0]["Action"] == "Former custom action"
 
 
 def test_hidden_records_are_left_out(browse, boss, edited, hide_products):

@@ -7,7 +7,7 @@ from tests.conftest import fresh, signed_in_page
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 375)])
 def test_pages_are_accessible_and_fit(
-    chromium, live_server, superuser, editor, edited, configuration, scheme, width
+    chromium, live_server, superuser, editor, edited, drafted, configuration, scheme, width
 ):
     Budget.objects.create(daily_cost="0.001", monthly_cost="0.01")
     viewport = {"width": width, "height": 800}
@@ -17,6 +17,7 @@ def test_pages_are_accessible_and_fit(
     for path, scope in [
         ("agent_runtime/run/", "#content"),
         (f"agent_runtime/run/{edited.run_id}/change/", "#content"),
+        (f"agent_runtime/run/{drafted.run_id}/change/", "#content"),
         ("approvals/verdict/", "#content"),
         (f"agent_runtime/meter/?holder=user:{editor.pk}", "#content"),
         # The form around our part is Django's own.
@@ -28,6 +29,19 @@ def test_pages_are_accessible_and_fit(
         results = Axe().run(page, context=scope)
         assert results.violations_count == 0, f"{path}: {results.generate_report()}"
         assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+
+
+def test_export_uses_the_filter_as_typed(chromium, live_server, superuser, edited):
+    page = signed_in_page(chromium, live_server, superuser, java_script_enabled=False)
+    page.goto("/admin/approvals/verdict/")
+    for kind, is_included in (("denied", False), ("edited", True)):
+        page.select_option("[name=kind]", kind)
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Export as CSV").click()
+        assert ("Solid ash." in download.value.path().read_text("utf-8")) == is_included
+    page.fill("[name=since]", "1900-01-01")
+    page.get_by_role("button", name="Export as CSV").click()
+    assert "From: " in page.inner_text(".ea-notice")
 
 
 def test_connection_test_and_undo_without_javascript(

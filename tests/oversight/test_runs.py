@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -16,13 +17,7 @@ from approvals.management.commands import prune_runs
 from approvals.models import Verdict
 from tests.conftest import fresh, make_products, make_user
 from tests.fake_provider import call, error, text
-
-RUNS = "/admin/agent_runtime/run/"
-AUDIT = "/admin/approvals/verdict/"
-
-
-def page_of(run_id):
-    return reverse("admin:agent_runtime_run_change", args=[run_id])
+from tests.oversight.conftest import AUDIT, RUNS, page_of
 
 
 def listed(client, query=""):
@@ -41,7 +36,7 @@ def test_timeline_tells_the_whole_run(boss, fake, propose, product, approver):
     ask_for_changes(approver, run.pk, run.digest, "It is ash.")
     page = boss.get(page_of(run.pk))
     assert [entry.title for entry in page.context["timeline"].entries] == [
-        *("Started", "Request", "Retry", "Request", "Corrective retry", "Request"),
+        *("Started", "Retry", "Request", "Corrective retry", "Request"),
         *("Sent to the inbox", "Changes asked for", "Request", "Sent to the inbox"),
         "Waiting for approval",
     ]
@@ -76,6 +71,16 @@ def test_who_may_open_a_run(browse, editor, approver, card, hide_products):
     hide_products(title="Table 0")
     assert [client.get(address).status_code for client in clients] == [404] * 3
     assert listed(clients[2]) == []
+
+
+def test_breadcrumbs_lead_only_where_the_user_may_go(browse, editor, approver, card):
+    auditor = browse(make_user("auditor", "view"), "view_run", "view_meter")
+    visits = [(each, page_of(card.pk)) for each in (browse(editor), browse(approver), auditor)]
+    visits += [(browse(approver), AUDIT), (auditor, RUNS), (auditor, "/admin/agent_runtime/meter/")]
+    for client, address in visits:
+        crumbs = client.get(address).text.split("ea-breadcrumbs")[1].split("</div>")[0]
+        links = re.findall(r'href="(.+?)"', crumbs)
+        assert {client.get(link).status_code for link in links} == {200}, address
 
 
 def test_a_run_without_a_record_is_its_requesters(browse, editor, approver, fake):

@@ -1,0 +1,121 @@
+"""The records and values of past runs, in the words and within the rights of one reader."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django.db.models import Model
+from django.utils.text import capfirst
+from django.utils.translation import gettext
+
+from agent_runtime.models import Run
+from agent_runtime.models.subjects import installed_model
+from agent_runtime.records.access import Access
+from agent_runtime.records.changes import Change
+from agent_runtime.records.sites import record_url
+from agent_runtime.runs.states import Written
+from agent_runtime.users import is_superuser
+from approvals.audit.history import FieldHistory, records_at_stake, verdict_outlines
+from approvals.deletions import Reference, quoted_by, subject_of, target_label
+from approvals.inbox.entries import Value, plain_value
+from approvals.models import Verdict
+from approvals.rights import may_undo
+from approvals.visibility import NamedRecords
+
+
+class Reading:
+    """For some runs, and for those of their `fields` whose values are to be shown."""
+
+    def __init__(
+        self,
+        access: Access,
+        runs: Iterable[Run],
+        fields: Mapping[Run, list[FieldHistory]] | None = None,
+    ) -> None:
+        self.access = access
+        runs, fields = set(runs), fields or {}
+        self._verdicts = verdict_outlines(runs)
+
+        def changes_of(run: Run) -> list[Change]:
+            shown = (c for each in fields.get(run, ()) for c in (each.proposed, each.stored) if c)
+            return [*self._changed(run), *shown]
+
+        self._records = NamedRecords(access, runs, changes_of)
+
+    def subject(self, run: Run, verdict: Verdict | None = None) -> Value | None:
+        """As it was called at the verdict, by default at the run's last."""
+        verdict = verdict or next(reversed(self._verdicts[run.pk]), None)
+        return self.record(run, verdict, subject_of(run)) if run.subject_type else None
+
+    def record(self, run: Run, verdict: Verdict | None, reference: Reference) -> Value:
+        record = self._records.get(run, installed_model(reference[0]), reference[1])
+        return self._name(run, verdict, reference, record)
+
+    def others(self, verdict: Verdict) -> list[tuple[str, Value]]:
+        """The kind and name of each record besides the subject that the verdict was about."""
+        return [
+            (kind_of(change), self.record(verdict.run, verdict, reference))
+            for change in verdict.changed_records
+            if (reference := (change.model, str(change.pk))) != subject_of(verdict.run)
+        ]
+
+    def value(self, run: Run, verdict: Verdict | None, change: Change, value: Any) -> Value:
+        if not change.model:
+            return Value(value or "")
+        if value is not None and (model := installed_model(label := target_label(change))):
+            target = self._records.target(run, model, value)
+            return self._name(run, verdict, (label, str(value)), target)
+        return plain_value(change.model_field, value)
+
+    def shown(self, run: Run, fields: list[FieldHistory]) -> list[FieldHistory]:
+        # A proposal for a new record has no key, but may be a deleted draft's earlier version.
+        deleted = {c.model for c in self._changed(run) if c.created and self._is_gone(run, c)}
+        return [
+            field
+            for field in fields
+            if self._records.shows(run, [field.change])
+            and not (field.change.pk is None and field.change.model in deleted)
+        ]
+
+    def shows_remarks(self, run: Run, fields: list[FieldHistory]) -> bool:
+        """Notes, comments and the model's words may quote any of the run's records and values."""
+        if not run.subject_type:
+            return True
+        at_stake = records_at_stake(run, self._verdicts[run.pk])
+        # Whether the reader may see what a planner has read is asked with its plan.
+        unseen = (
+            self._records.is_deleted(run, (label, key))
+            if (label, key) in quoted_by(run)
+            else not self._records.get(run, installed_model(label), key)
+            for label, key in at_stake
+        )
+        return not any(unseen) and len(self.shown(run, fields)) == len(fields)
+
+    def offers_undo(self, run: Run) -> bool:
+        written = (each for each in self._verdicts[run.pk] if each.is_approval)
+        changed = (change for verdict in written for change in verdict.changed_records)
+        return may_undo(self.access, run) and not any(self._is_gone(run, c) for c in changed)
+
+    def _changed(self, run: Run) -> list[Change]:
+        return [change for each in self._verdicts[run.pk] for change in each.changed_records]
+
+    def _is_gone(self, run: Run, change: Change) -> bool:
+        return self._records.is_deleted(run, (change.model, str(change.pk)))
+
+    def _name(
+        self, run: Run, verdict: Verdict | None, reference: Reference, record: Model | None
+    ) -> Value:
+        if record:
+            name = verdict.record_names.get(reference) if verdict else None
+            return Value(name or str(record), record_url(run.admin_site, record))
+        # To those who see only some records, missing and forbidden look the same.
+        model, access = installed_model(reference[0]), self.access.on(run.admin_site)
+        may_know = run.written == Written.UNDONE or is_superuser(access.user)
+        may_know = may_know or bool(model and access.sees_all(model))
+        if may_know and self._records.is_deleted(run, reference):
+            return Value(gettext("(deleted)"))
+        return Value(gettext("Unavailable record"))
+
+
+def kind_of(change: Change) -> str:
+    model = installed_model(change.model)
+    return str(capfirst(model._meta.verbose_name)) if model else change.model
