@@ -24,6 +24,15 @@ from agent_runtime.runs.states import Role
 from agent_runtime.tools.contract import Declined, Invalid, Tool, Write, WriteTool
 
 MAX_CALLS = 20
+_MISFITS = ("missing", "extra_forbidden")
+
+
+class Misfit(Invalid):
+    """The call names other arguments than its tool takes."""
+
+    def __init__(self, message: str, names: Collection[str]) -> None:
+        super().__init__(message)
+        self.names = names
 
 
 @dataclass(slots=True)
@@ -42,6 +51,10 @@ class Preview:
             "tools": sorted({tool.name for _, tool, _ in self.calls}),
             "changes": [change.as_json() for change in self.changes],
             "unchanged": self.unchanged,
+            # Lets the inbox see that a card no longer fits, without reading the transcript.
+            "arguments": [
+                [tool.name, sorted(arguments.model_fields_set)] for _, tool, arguments in self.calls
+            ],
         }
 
 
@@ -102,7 +115,10 @@ def _parse(active: ActiveRun, call: ToolCall) -> tuple[Tool, Any]:
             call.arguments or "{}", strict=True, extra="forbid"
         )
     except pydantic.ValidationError as error:
-        raise Invalid(" ".join(map(_problem, error.errors()[:10]))) from error
+        errors = error.errors()[:10]
+        message = " ".join(map(_problem, errors))
+        names = [str(each["loc"][0]) for each in errors if each["type"] in _MISFITS]
+        raise Misfit(message, names) if names else Invalid(message) from error
     return tool, arguments
 
 

@@ -1,12 +1,11 @@
 """The inbox's pages. Each answers htmx with a fragment and a browser with a whole page."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import BadRequest
 from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -17,31 +16,34 @@ from django.views.decorators.vary import vary_on_headers
 from agent_runtime.admin.pages import PageAdmin, is_htmx
 from agent_runtime.records.access import Access
 from agent_runtime.records.images import UnusableImage, load_image
-from agent_runtime.runs.states import Termination
 from agent_runtime.tools.gate import Policy
-from approvals.api import Refused, approve, ask_for_changes, deny, undo, withdraw
-from approvals.inbox.cards import Card, page_of_cards
-from approvals.inbox.desk import Desk
+from approvals.api import Refused, Why, approve, ask_for_changes, deny, undo, withdraw
+from approvals.inbox.cards import Card
 from approvals.inbox.drafts import Draft
 from approvals.inbox.filters import Filters, tally_of
-from approvals.inbox.waiting import readable_run, waiting
+from approvals.inbox.paging import page_of_cards
+from approvals.inbox.places import Notice, Place, card_of, last_result
+from approvals.inbox.waiting import digests, waiting
 from approvals.models import MailOptOut, Proposal, Verdict
 from approvals.rights import is_approver
 from approvals.verdicts.refusals import unseen_proposal
 
-
-class Notice(NamedTuple):
-    text: str
-    is_refusal: bool = False
+MAX_WATCHED_RUNS = 200
+# Without this header, the script takes the answer for the login page.
+FRAGMENT = {"Inbox-Fragment": "true"}
 
 
 class InboxAdmin(PageAdmin):
+    leaves_for_login = False
+
     def get_urls(self) -> list[URLPattern]:
         read_or_post = require_http_methods(["GET", "HEAD", "POST"])
         varying = vary_on_headers("HX-Request")
         return [
             self.page("", varying(require_safe(self.inbox)), "changelist"),
             self.page("mail/", require_POST(self.mail), "mail"),
+            self.page("digests/", require_safe(self.digests), "digests"),
+            self.page("<int:run_id>/again/", require_POST(self.again), "again"),
             self.page("<int:run_id>/", varying(read_or_post(self.card)), "card"),
             self.page("<int:run_id>/undo/", require_POST(self.undo), "undo"),
             self.page("<int:run_id>/withdraw/", require_POST(self.withdraw), "withdraw"),
@@ -75,12 +77,11 @@ class InboxAdmin(PageAdmin):
         }
         if is_htmx(request):
             return self._answer(request, "approvals/cards.html", context)
-        decided = _card(access, run_id) if (run_id := filters.value("decided")) else None
         context |= {
             "title": gettext("Inbox"),
             "filters": filters,
             "menus": filters.menus(tally, policy),
-            "decided": decided if decided and not decided.is_waiting else None,
+            "decided": last_result(access, pk) if (pk := filters.value("decided")) else None,
             "is_approver": is_approver(request.user),
             "wants_mail": not MailOptOut.objects.filter(user=access.user).exists(),
         }
@@ -89,26 +90,67 @@ class InboxAdmin(PageAdmin):
     def card(self, request: HttpRequest, run_id: int) -> HttpResponse:
         access = self.access(request)
         if request.method != "POST":
-            return self._show(request, _existing_card(access, run_id))
-        draft = Draft.posted(request.POST)
+            place = Place.reloaded(_existing_card(access, run_id), request.GET.get("digest"))
+            return self._show(request, place)
+        digest, draft = request.POST.get("digest", ""), Draft.posted(request.POST)
         try:
             verdict = _decide(request, access, run_id, draft)
         except Refused as refused:
-            return self._show(
-                request, _card(access, run_id, draft), Notice(str(refused), True), draft
-            )
+            place = Place(card_of(access, run_id), digest, Notice(str(refused), True), draft)
+            # The model's own text has failed a check, so the record or the rules have changed.
+            is_unedited = request.POST["verdict"] == "approve" and not draft.edits
+            place.is_stale = is_unedited and refused.why == Why.INVALID
+            return self._show(request, place)
         if verdict.kind == Verdict.Kind.CHANGES_ASKED:
-            return self._show_answer(request, _card(access, run_id, Draft(draft.edits)))
-        card = _card(access, run_id)
-        if card and card.is_waiting:
-            return self._show(request, card, Notice(gettext("Approved. This is the next step.")))
-        return self._show_result(request, run_id, card)
+            # Without their marks, the edits are shown beside the next card and not put into it.
+            place = Place.reloaded(card_of(access, run_id), "", Draft(draft.edits))
+            return self._show(request, place)
+        if not is_htmx(request):
+            return self._to_inbox(request, decided=run_id)
+        # The write itself may have taken the record out of the approver's sight.
+        card = card_of(access, run_id)
+        notice = None if card else Notice(gettext("The verdict is stored."))
+        return self._show(request, Place(card, digest, notice))
+
+    def digests(self, request: HttpRequest) -> HttpResponse:
+        """An open inbox asks this to learn which of its cards to load again."""
+        keys = request.GET.getlist("run")[:MAX_WATCHED_RUNS]
+        run_ids = [int(key) for key in keys if key.isdecimal() and len(key) < 19]
+        return JsonResponse(digests(self.access(request), run_ids), headers=FRAGMENT)
+
+    def again(self, request: HttpRequest, run_id: int) -> HttpResponse:
+        """Close the card, since a record gets no second one, and go to the confirmation page."""
+        access, draft = self.access(request), Draft.posted(request.POST)
+        card, digest = _existing_card(access, run_id), request.POST.get("digest", "")
+        if not card.again_url:
+            raise Http404
+        try:
+            if card.no_verdict:
+                withdraw(access, run_id)
+            else:
+                deny(access, run_id, digest, draft.comment or card.misfit)
+        except Refused as refused:
+            notice = Notice(str(refused), True)
+            return self._show(request, Place(card_of(access, run_id), digest, notice, draft))
+        if is_htmx(request):
+            return HttpResponse(headers={**FRAGMENT, "HX-Redirect": card.again_url})
+        return HttpResponseRedirect(card.again_url)
 
     def undo(self, request: HttpRequest, run_id: int) -> HttpResponse:
-        return self._take_back(request, run_id, undo, gettext("The change is undone."))
+        try:
+            undo(self.access(request), run_id, digest=request.POST.get("digest"))
+            notice = Notice(gettext("The change is undone."))
+        except Refused as refused:
+            notice = Notice(str(refused), True)
+        return self._taken_back(request, run_id, notice, decided=run_id)
 
     def withdraw(self, request: HttpRequest, run_id: int) -> HttpResponse:
-        return self._take_back(request, run_id, withdraw, gettext("The proposal is withdrawn."))
+        try:
+            withdraw(self.access(request), run_id)
+            notice = Notice(gettext("The proposal is withdrawn."))
+        except Refused as refused:
+            notice = Notice(str(refused), True)
+        return self._taken_back(request, run_id, notice)
 
     def source(self, request: HttpRequest, run_id: int) -> HttpResponse:
         context = {"card": _existing_card(self.access(request), run_id), "title": gettext("Source")}
@@ -133,59 +175,27 @@ class InboxAdmin(PageAdmin):
             messages.success(request, gettext("You will get no mail about new proposals."))
         return self._to_inbox(request)
 
-    def _take_back(
-        self, request: HttpRequest, run_id: int, verb: Callable[[Access, int], object], done: str
+    def _taken_back(
+        self, request: HttpRequest, run_id: int, notice: Notice, **query: Any
     ) -> HttpResponse:
-        access = self.access(request)
-        try:
-            verb(access, run_id)
-            notice = Notice(done)
-        except Refused as refused:
-            notice = Notice(str(refused), True)
         if is_htmx(request):
-            return self._show(request, _card(access, run_id), notice)
+            card = card_of(self.access(request), run_id)
+            place = Place(card, request.POST.get("digest", ""), notice, goes_on=False)
+            return self._show(request, place)
         (messages.error if notice.is_refusal else messages.success)(request, notice.text)
         target = request.POST.get("next") or request.GET.get("next", "")
         is_ours = url_has_allowed_host_and_scheme(target, request.get_host(), request.is_secure())
         if is_ours and target.isprintable():
             return HttpResponseRedirect(target)
-        return self._to_inbox(request, decided=run_id)
+        return self._to_inbox(request, **query)
 
-    def _show_answer(self, request: HttpRequest, card: Card | None) -> HttpResponse:
-        """What has come of asking for changes, so far."""
-        if card and card.is_waiting:
-            text = gettext("This is the new proposal.")
-        elif card is None or card.run.is_live:
-            text = gettext("The new proposal will appear in the inbox.")
-        else:
-            ending = Termination(card.run.termination_reason)
-            text = f"{ending.label}. {card.run.explanation}"
-        return self._show(request, card, Notice(text))
-
-    def _show_result(self, request: HttpRequest, run_id: int, card: Card | None) -> HttpResponse:
-        if not is_htmx(request):
-            return self._to_inbox(request, decided=run_id)
-        # The write itself may have taken the record out of the approver's sight.
-        return self._show(
-            request, card, None if card else Notice(gettext("The verdict is stored."))
-        )
-
-    def _show(
-        self,
-        request: HttpRequest,
-        card: Card | None,
-        notice: Notice | None = None,
-        draft: Draft | None = None,
-    ) -> HttpResponse:
-        typed = [*draft.edits.values(), draft.comment] if draft else []
+    def _show(self, request: HttpRequest, place: Place) -> HttpResponse:
         context = {
             "title": gettext("Proposal"),
-            "card": card,
-            "notice": notice,
-            "leftovers": card.leftovers if card else list(filter(None, typed)),
+            "place": place,
             "run_id": request.resolver_match and request.resolver_match.kwargs["run_id"],
         }
-        template = "item.html" if is_htmx(request) else "card_page.html"
+        template = "place.html" if is_htmx(request) else "card_page.html"
         return self._answer(request, f"approvals/{template}", context)
 
     def _answer(self, request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
@@ -196,8 +206,7 @@ class InboxAdmin(PageAdmin):
         if not is_htmx(request):
             return self.render(request, template, context)
         request.current_app = self.admin_site.name
-        # Without this header, the script takes the answer for the login page.
-        return TemplateResponse(request, template, context, headers={"Inbox-Fragment": "true"})
+        return TemplateResponse(request, template, context, headers=FRAGMENT)
 
     def _to_inbox(self, request: HttpRequest, **changed: Any) -> HttpResponse:
         query = Filters(request.GET).query(**changed)
@@ -208,7 +217,10 @@ def _decide(request: HttpRequest, access: Access, run_id: int, draft: Draft) -> 
     digest = request.POST.get("digest", "")
     match request.POST.get("verdict"):
         case "approve":
-            return approve(access, run_id, digest, edits=draft.edits)
+            seen = request.POST.getlist("seen")
+            return approve(
+                access, run_id, digest, edits=draft.edits, comment=draft.comment, seen=seen
+            )
         case "deny":
             return deny(access, run_id, digest, draft.comment)
         case "ask":
@@ -216,12 +228,7 @@ def _decide(request: HttpRequest, access: Access, run_id: int, draft: Draft) -> 
     raise BadRequest("The form names no verdict.")
 
 
-def _card(access: Access, run_id: int, draft: Draft | None = None) -> Card | None:
-    run = readable_run(access, run_id)
-    return Card(Desk(access, [run]), run, draft) if run else None
-
-
 def _existing_card(access: Access, run_id: int) -> Card:
-    if (card := _card(access, run_id)) is None:
+    if (card := card_of(access, run_id)) is None:
         raise Http404(str(unseen_proposal()))
     return card

@@ -1,42 +1,38 @@
 """A run as one viewer sees it in the inbox: what it proposes, and what they may do about it."""
 
+import logging
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.contrib.admin.utils import NotRelationField, get_fields_from_path
 from django.core.exceptions import FieldDoesNotExist
-from django.db.models import ImageField, Model, QuerySet
+from django.db.models import ImageField, Model
 from django.db.models.fields.files import FieldFile
+from django.urls import NoReverseMatch, reverse
+from django.utils.http import urlencode
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 
 from agent_runtime.models import Run
 from agent_runtime.records.access import Access
-from agent_runtime.records.changes import Change, by_row, stored_value
+from agent_runtime.records.changes import Change, by_row
 from agent_runtime.records.markup import visible_text
 from agent_runtime.records.rights import unseen_record
 from agent_runtime.records.sites import record_url
 from agent_runtime.records.sources import Source
 from agent_runtime.runs.active import run_refusal
 from agent_runtime.runs.states import Role, Status
-from agent_runtime.tools.gate import Gate, Policy
+from agent_runtime.tools.gate import Gate
 from approvals.inbox.desk import Desk
 from approvals.inbox.drafts import Draft
 from approvals.inbox.entries import Entry, Value, is_free_text, plain_value
 from approvals.inbox.flags import unsupported_facts
-from approvals.models import Proposal, Verdict
-from approvals.rights import (
-    approval_refusal,
-    decision_refusal,
-    is_approver,
-    may_undo,
-    removed_code_refusal,
-)
+from approvals.models import Verdict
+from approvals.rights import approval_refusal, decision_refusal, is_approver, removed_code_refusal
+from approvals.verdicts.fit import before_mark, misfit
 
-CARDS_PER_PAGE = 20
-# Long texts end a page early, so that its time stays that of comparing about this much.
-CHARACTERS_PER_PAGE = 200_000
+logger = logging.getLogger("approvals")
 
 
 class Row(NamedTuple):
@@ -97,6 +93,31 @@ class Card:
         return ""
 
     @cached_property
+    def misfit(self) -> str:
+        """Why only a new proposal could be approved, or ""."""
+        if self.dead_end or self.subject is None:
+            return ""
+        try:
+            return misfit(self.access, self.run, self.subject, self.desk.policy)
+        except Exception:
+            # A fault in one host tool must not take the inbox down. The verdict asks again.
+            logger.exception("The tools of run %s could not name their arguments.", self.run.pk)
+            return ""
+
+    @cached_property
+    def again_url(self) -> str:
+        """The confirmation page for the same action and record, where the site has one."""
+        run = self.run
+        if not run.action or self.dead_end:
+            return ""
+        try:
+            page = reverse("admin:editor_actions_action_confirm", current_app=run.admin_site)
+        except NoReverseMatch:
+            return ""
+        query = {"action": run.action, "model": run.subject_type, "id": run.subject_id}
+        return f"{page}?{urlencode({**query, 'like': str(run.batch_id or '')})}"
+
+    @cached_property
     def no_verdict(self) -> str:
         """Why the viewer may not decide it, or ""."""
         if not self.is_approver:
@@ -108,7 +129,7 @@ class Card:
     @cached_property
     def no_approval(self) -> str:
         """Why the viewer may not approve it, or ""."""
-        if refusal := self.dead_end or self.no_verdict:
+        if refusal := self.dead_end or self.no_verdict or self.misfit:
             return refusal
         if self.hides_values:
             return gettext("You cannot approve values that you may not read.")
@@ -135,11 +156,16 @@ class Card:
     @property
     def leftovers(self) -> list[str]:
         """What the viewer typed and has no input left for."""
-        kept = {entry.change.key for entry in self.editable}
+        kept = {entry.change.key for entry in self.editable if entry.draft is not None}
         texts = [text for key, text in self.draft.edits.items() if key not in kept]
         if self.draft.comment and (not self.is_waiting or self.dead_end or self.no_verdict):
             texts.append(self.draft.comment)
         return texts
+
+    @property
+    def before_marks(self) -> list[str]:
+        """Tells the verdict which newer values the approver has seen."""
+        return [before_mark(change) for change in self._changes if change not in self.run.changes]
 
     @property
     def comments(self) -> list[Verdict]:
@@ -186,34 +212,19 @@ class Card:
         values = (str(value) for change in self._changes for value in (change.before, change.after))
         return sum(map(len, values)) + sum(len(text) for _, text in self.passages)
 
-    @cached_property
-    def verdict(self) -> Verdict | None:
-        return self.run.verdicts.defer("proposed").order_by("pk").last()
-
-    @property
-    def created(self) -> list[Value]:
-        """The records that the last verdict added. They are hidden drafts, and hard to find."""
-        new = [c for c in self.verdict.stored_changes if c.created] if self.verdict else []
-        found = (self.access.record(row[0].model_class, row[0].pk) for row in by_row(new))
-        return [Value(str(each), record_url(self.run.admin_site, each)) for each in found if each]
-
-    @property
-    def can_undo(self) -> bool:
-        return may_undo(self.access, self.run)
-
     @property
     def _sources(self) -> list[Source]:
         return [] if self.dead_end else self.desk.sources[self.run.pk]
 
     @cached_property
     def _changes(self) -> list[Change]:
-        changes = [] if self.dead_end else self.run.changes
+        changes = [] if self.dead_end else self.desk.changes[self.run.pk]
         return [change for change in changes if self.desk.records.shows(self.run, [change])]
 
     def _row(self, changes: list[Change]) -> Row:
         first = changes[0]
         if not first.model:
-            return Row("", "", False, [Entry(first, draft=self.draft.edits.get(first.key))])
+            return Row("", "", False, [Entry(first, draft=self.draft.edit_of(first))])
         record = self.desk.records.get(self.run, first.model_class, first.pk)
         entries = [self._entry(change, record) for change in changes]
         name = first.model_class._meta.verbose_name
@@ -225,7 +236,7 @@ class Card:
         return Row(f"{capfirst(name)}: {record or unseen_record()}", url, False, entries)
 
     def _entry(self, change: Change, record: Model | None) -> Entry:
-        entry = Entry(change, draft=self.draft.edits.get(change.key))
+        entry = Entry(change, draft=self.draft.edit_of(change))
         if not is_free_text(change):
             entry.before = self._value(change, change.before)
             entry.after = self._value(change, change.after)
@@ -238,7 +249,7 @@ class Card:
             entry.flags.append(
                 gettext("Not in the source: %(facts)s") % {"facts": " · ".join(facts)}
             )
-        if record and not change.same(stored_value(record, change.field), change.before):
+        if change not in self.run.changes:
             entry.flags.append(gettext("Someone has changed this field since it was proposed."))
         # A move says what it replaces, and its position goes with it.
         if entry.replaces and not any(each.is_move for each in self._changes):
@@ -281,25 +292,6 @@ class Card:
                 self._target_images.append(file)
                 return len(self.source_images) + len(self._target_images) - 1
         return None
-
-
-def page_of_cards(
-    access: Access, proposals: QuerySet[Proposal], policy: Policy
-) -> tuple[list[Card], bool]:
-    """The first cards of `proposals`, and whether more follow."""
-    # Keys first: they come from an index, where sorting whole rows would read them all.
-    keys = list(proposals.values_list("pk", flat=True)[: CARDS_PER_PAGE + 1])
-    runs = Proposal.objects.filter(pk__in=keys[:CARDS_PER_PAGE]).select_related("requester")
-    desk = Desk(access, list(runs.defer("transcript").order_by("pk")), policy)
-    cards: list[Card] = []
-    characters = 0
-    for run in desk.runs:
-        card = Card(desk, run)
-        characters += card.characters
-        if cards and characters > CHARACTERS_PER_PAGE:
-            break
-        cards.append(card)
-    return cards, len(cards) < len(keys)
 
 
 def _label(model: Any, path: str) -> str:

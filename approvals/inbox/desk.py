@@ -3,18 +3,21 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from django.db.models import Model
 
 from agent_runtime.models import Run
 from agent_runtime.records.access import Access
+from agent_runtime.records.changes import Change, stored_value
 from agent_runtime.records.fields import own_text
 from agent_runtime.records.sources import Source, read_sources
 from agent_runtime.runs.states import Role
 from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.gate import Gate, Policy
 from approvals.models import Verdict
+from approvals.rights import removed_code_refusal
 from approvals.visibility import NamedRecords
 
 logger = logging.getLogger("approvals")
@@ -26,6 +29,10 @@ class Desk:
         self.runs = runs
         self.policy = policy or Policy()
         self.records = NamedRecords(access, runs)
+        self.changes = {run.pk: self._current_changes(run) for run in runs}
+        if any(self.changes[run.pk] != run.changes for run in runs):
+            # A foreign key may point at another record by now.
+            self.records = NamedRecords(access, runs, lambda run: self.changes[run.pk])
         sites = {run.admin_site for run in runs}
         self.gates = {site: Gate(access.on(site), self.policy) for site in sites}
 
@@ -58,6 +65,18 @@ class Desk:
             for run_id, subject in subjects.items():
                 sources[run_id].append(found[subject])
         return sources
+
+    def _current_changes(self, run: Run) -> list[Change]:
+        """The run's changes, each against the value that its record has now."""
+        changes = run.changes
+        for place, change in enumerate(() if removed_code_refusal(run) else changes):
+            if change.pk is not None and (
+                record := self.records.get(run, change.model_class, change.pk)
+            ):
+                value = stored_value(record, change.field)
+                if not change.same(value, change.before):
+                    changes[place] = replace(change, before=value)
+        return changes
 
     def _readers(self, run: Run) -> Iterator[WriteTool | None]:
         """None stands for the record's own text, which every task is given."""

@@ -6,19 +6,34 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from agent_runtime.records.changes import Change
+
 
 @dataclass(frozen=True, slots=True)
 class Draft:
     # By the key of the change. Only texts that differ from what the card proposed.
     edits: Mapping[str, str] = field(default_factory=dict)
     comment: str = ""
+    # By the same key, the mark of the proposed text that each edit started from.
+    marks: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def posted(cls, form: Mapping[str, Any]) -> Self:
         # The mark tells an edit from the untouched text of a card that has since been replaced.
         texts = {name[5:]: form[name] for name in form if name.startswith("text:")}
-        edits = {k: text for k, text in texts.items() if text_mark(text) != form.get(f"mark:{k}")}
-        return cls(edits, form.get("comment", ""))
+        marks = {key: form.get(f"mark:{key}", "") for key in texts}
+        edits = {key: text for key, text in texts.items() if text_mark(text) != marks[key]}
+        return cls(edits, form.get("comment", ""), marks)
+
+    def edit_of(self, change: Change) -> str | None:
+        """An edit of another proposal's text must not take this one's place."""
+        if change.key in self.edits and self.marks.get(change.key) == text_mark(str(change.after)):
+            return self.edits[change.key]
+        return None
+
+    @property
+    def texts(self) -> list[str]:
+        return list(filter(None, [*self.edits.values(), self.comment]))
 
 
 def text_mark(text: str) -> str:

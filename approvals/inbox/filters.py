@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django import forms
 from django.contrib.auth import get_user_model
-from django.db.models import Count, Min, QuerySet
+from django.db.models import BigIntegerField, Count, Min, Q, QuerySet
 from django.utils.http import urlencode
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
@@ -62,10 +62,12 @@ class Filters(forms.Form):
     batch = forms.UUIDField(label=_("Batch"), required=False)
     model = forms.CharField(label=_("Record type"), required=False, max_length=200)
     requester = forms.CharField(label=_("Requester"), required=False, max_length=255)
-    run = forms.IntegerField(label=_("Run"), required=False)
+    run = forms.IntegerField(
+        label=_("Run"), required=False, min_value=0, max_value=BigIntegerField.MAX_BIGINT
+    )
     # The last run of the page before. A page number would skip cards as earlier ones are decided.
     after = forms.IntegerField(label=_("Page"), required=False)
-    # Without JavaScript, the page after a verdict starts with that run's result.
+    # Without JavaScript, the page after a verdict starts with that run's last verdict.
     decided = forms.IntegerField(label=_("Run"), required=False)
 
     def clean_model(self) -> str:
@@ -91,7 +93,11 @@ class Filters(forms.Form):
     def narrow(self, proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
         if not self.is_valid():
             return proposals.none()
-        return proposals.filter(**{_COLUMNS[name]: value for name, value in self.chosen.items()})
+        conditions = {name: Q((_COLUMNS[name], value)) for name, value in self.chosen.items()}
+        if "run" in conditions:
+            # The link to a plan goes on to the cards that carry it out.
+            conditions["run"] |= Q(planner=self.chosen["run"])
+        return proposals.filter(*conditions.values())
 
     def count(self, tally: Sequence[Tally], proposals: QuerySet[Proposal]) -> int:
         """How many of the tallied `proposals` pass."""

@@ -1,12 +1,13 @@
 """The proposals that wait for a user."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
+from agent_runtime.models.runs import HAS_CARD
 from agent_runtime.records.access import Access
-from agent_runtime.runs.states import Status
+from agent_runtime.runs.states import WORKING, Status
 from agent_runtime.runs.sweep import sweep_overdue
 from agent_runtime.tools.gate import Gate, Policy
 from agent_runtime.users import User
@@ -21,12 +22,21 @@ PROPOSALS_PER_QUERY = 500
 def waiting(access: Access) -> QuerySet[Proposal]:
     """The cards that a user may see, oldest first. Those who cannot approve see their own."""
     sweep_overdue()
-    return _readable(access, Proposal.objects.filter(status=Status.WAITING))
+    return _readable(access, Proposal.objects.filter(HAS_CARD))
 
 
 def readable_run(access: Access, run_id: int) -> Proposal | None:
     """A run in any state, if its card would be in the user's inbox."""
     return _readable(access, Proposal.objects.filter(pk=run_id)).first()
+
+
+def digests(access: Access, run_ids: Collection[int]) -> dict[int, str]:
+    """The digest of each run's waiting card, or "" while a model works towards the next one."""
+    sweep_overdue()
+    asked = Proposal.objects.filter(pk__in=run_ids)
+    working = Q(status__in=WORKING) | Q(executor__status__in=WORKING)
+    live = _readable(access, asked).filter(working | Q(status=Status.WAITING))
+    return dict(live.values_list("pk", "digest"))
 
 
 def _readable(access: Access, proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
@@ -38,7 +48,9 @@ def _readable(access: Access, proposals: QuerySet[Proposal]) -> QuerySet[Proposa
 def pending(approver: User | Access) -> list[Proposal]:
     """The proposals that the user may read in full and give a verdict on."""
     access = access_of(approver)
-    return list(decidable(access, waiting(access), Policy())) if is_approver(access.user) else []
+    if not is_approver(access.user):
+        return []
+    return list(decidable(access, waiting(access).filter(status=Status.WAITING), Policy()))
 
 
 def decidable(access: Access, runs: QuerySet[R], policy: Policy) -> Iterator[R]:

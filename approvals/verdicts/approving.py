@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -22,40 +22,54 @@ from agent_runtime.records.rights import change_refusal
 from agent_runtime.runs import transitions
 from agent_runtime.runs.replies import plan_proposal
 from agent_runtime.runs.states import Ended, Role, Termination, Written
-from agent_runtime.tools.contract import Invalid
+from agent_runtime.tools.contract import Declined, Invalid
 from agent_runtime.tools.executor import answer_calls, write_changes
-from agent_runtime.tools.preview import Preview, preview
+from agent_runtime.tools.preview import Misfit, Preview, preview
 from agent_runtime.users import User, display_name
 from approvals.models import Verdict
 from approvals.rights import approval_refusal
-from approvals.verdicts.cases import Case, decide
+from approvals.verdicts.cases import Case, clean_comment, decide
+from approvals.verdicts.fit import before_mark, differences, misfit_text
 from approvals.verdicts.recording import record_verdict
 from approvals.verdicts.refusals import Refused, Why
 from approvals.visibility import NamedRecords
 
 
 def approve(
-    approver: User | Access, run_id: int, digest: str, *, edits: Mapping[str, str] | None = None
+    approver: User | Access,
+    run_id: int,
+    digest: str,
+    *,
+    edits: Mapping[str, str] | None = None,
+    comment: str = "",
+    seen: Collection[str] = (),
 ) -> Verdict:
     """Write what the card with this digest shows.
 
     `edits` replaces proposed text, by a change's `key` or, where that is enough, its `field`.
+    `seen` is for pages, which show the record as it is now: the `before_mark` of each change.
     """
-    return decide(approver, run_id, digest, partial(_approve, edits=edits or {}))
+    rule = partial(_approve, edits=edits or {}, comment=clean_comment(comment), seen=seen)
+    return decide(approver, run_id, digest, rule)
 
 
-def _approve(case: Case, edits: Mapping[str, str]) -> Verdict | Refused:
+def _approve(
+    case: Case, edits: Mapping[str, str], comment: str, seen: Collection[str]
+) -> Verdict | Refused:
     run = case.run
     if refusal := approval_refusal(case.access, run, case.active.gate.policy):
         raise Refused(Why.NOT_PERMITTED, refusal)
     card = run.changes
     edited = _edited(card, edits)
+    kind = Verdict.Kind.EDITED if edited else Verdict.Kind.APPROVED
     if run.role == Role.PLANNER:
-        return _approve_plan(case, card, edited)
+        return _approve_plan(case, (edited or card)[0].after, kind, comment)
     calls = run.messages[-1].calls
     current = _preview(case, _with_edits(calls, edited), is_new_text=bool(edited))
+    befores = {c.key: c.before for c in current.changes if before_mark(c) in seen}
+    card = [replace(c, before=befores.get(c.key, c.before)) for c in card]
     if not _matches(current.changes, card, edited):
-        return _renew(case, _preview(case, calls, is_new_text=False) if edited else current)
+        return _renew(case, card, _preview(case, calls, is_new_text=False) if edited else current)
     if not current.rows:
         raise Refused(Why.INVALID, gettext("That is the text the record has now. Deny instead."))
     for record, changes in current.rows:
@@ -63,13 +77,17 @@ def _approve(case: Case, edits: Mapping[str, str]) -> Verdict | Refused:
             raise Refused(Why.NOT_PERMITTED, refusal)
         with _refusing_invalid(card):
             through_form(case.access, record, changes)
-    return _apply(case, current, card, Verdict.Kind.EDITED if edited else Verdict.Kind.APPROVED)
+    return _apply(case, current, card, kind, comment)
 
 
-def _apply(case: Case, current: Preview, card: list[Change], kind: Verdict.Kind) -> Verdict:
+def _apply(
+    case: Case, current: Preview, card: list[Change], kind: Verdict.Kind, comment: str
+) -> Verdict:
     run, user = case.run, case.access.user
     stored = write_changes(case.active, current, display_name(user))
-    verdict = record_verdict(run, user, kind, digest=run.digest, proposed=card, stored=stored)
+    verdict = record_verdict(
+        run, user, kind, digest=run.digest, proposed=card, stored=stored, comment=comment
+    )
     run.written = Written.EDITED if kind == Verdict.Kind.EDITED else Written.APPLIED
     if run.role == Role.ACTION and not case.active.configuration.closing_reply:
         transitions.finish(run, Termination.FINISHED)
@@ -83,18 +101,17 @@ def _apply(case: Case, current: Preview, card: list[Change], kind: Verdict.Kind)
     return verdict
 
 
-def _approve_plan(case: Case, card: list[Change], edited: list[Change]) -> Verdict:
-    if not NamedRecords(case.access, [case.run]).shows(case.run, card):
+def _approve_plan(case: Case, plan: str, kind: Verdict.Kind, comment: str) -> Verdict:
+    run, user = case.run, case.access.user
+    if not NamedRecords(case.access, [run]).shows(run, run.changes):
         message = gettext("You cannot approve values that you may not read.")
         raise Refused(Why.NOT_PERMITTED, message)
-    (plan,) = edited or card
     with _refusing_invalid():
-        plan_proposal(case.active, plan.after)
-    kind = Verdict.Kind.EDITED if edited else Verdict.Kind.APPROVED
+        plan_proposal(case.active, plan)
     verdict = record_verdict(
-        case.run, case.access.user, kind, digest=case.run.digest, proposed=card
+        run, user, kind, digest=run.digest, proposed=run.changes, comment=comment
     )
-    transitions.finish(case.run, Termination.FINISHED, plan.after)
+    transitions.finish(run, Termination.FINISHED, plan)
     return verdict
 
 
@@ -122,7 +139,13 @@ def _with_edits(calls: Sequence[ToolCall], edited: list[Change]) -> list[ToolCal
 def _preview(case: Case, calls: Sequence[ToolCall], *, is_new_text: bool) -> Preview:
     unchanged = case.run.proposal["unchanged"]
     with _refusing_invalid(case.run.changes):
-        return preview(case.active, calls, is_new_text=is_new_text, unchanged=unchanged, lock=True)
+        try:
+            return preview(
+                case.active, calls, is_new_text=is_new_text, unchanged=unchanged, lock=True
+            )
+        except Misfit as error:
+            # No edit can mend this, so the run ends and frees its record for a new one.
+            raise Declined(misfit_text(case.active.context.subject, error.names)) from error
 
 
 def _matches(current: list[Change], card: list[Change], edited: list[Change]) -> bool:
@@ -143,13 +166,13 @@ def _matches(current: list[Change], card: list[Change], edited: list[Change]) ->
     return now == {key: value for key, value in seen(card).items() if key in now or key not in own}
 
 
-def _renew(case: Case, current: Preview) -> Refused:
+def _renew(case: Case, card: list[Change], current: Preview) -> Refused:
     if not current.rows:
         transitions.finish(case.run, Termination.NOTHING_TO_CHANGE)
         return Refused(Why.ENDED, gettext("The record has these values already."))
     transitions.suspend(case.run, current.as_proposal(), Event.Kind.CONFLICT)
-    message = gettext("Someone has changed the record. Nothing was written; read the new card.")
-    return Refused(Why.OUTDATED, message)
+    advice = gettext("Nothing was written; read the new card.")
+    return Refused(Why.OUTDATED, " ".join([*differences(card, current.changes), advice]))
 
 
 @contextmanager

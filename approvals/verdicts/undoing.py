@@ -13,6 +13,7 @@ from agent_runtime.records.changes import Change, by_row, stored_value
 from agent_runtime.records.rights import change_refusal, unseen_record
 from agent_runtime.records.writing import locked, log, write
 from agent_runtime.runs import transitions
+from agent_runtime.runs.states import Written
 from agent_runtime.statements import insert
 from agent_runtime.users import User
 from approvals.models import Verdict
@@ -22,18 +23,23 @@ from approvals.verdicts.refusals import Refused, Why, unseen_proposal
 from approvals.visibility import visible_runs
 
 
-def undo(approver: User | Access, run_id: int) -> Verdict:
-    """Undo all of the run's writes, the last first, or none of them."""
+def undo(approver: User | Access, run_id: int, *, digest: str | None = None) -> Verdict:
+    """Undo all of the run's writes, the last first, or none. `digest` picks one card's write."""
     access = approver_access(approver)
     with all_or_nothing(run_id):
         run = transitions.claim_undo(run_id)
-        if not visible_runs(access, Run.objects.filter(pk=run_id)).exists():
+        stored_run = Run.objects.filter(pk=run_id)
+        if not visible_runs(access, stored_run).exists():
             raise unseen_proposal()
-        if run is None:
+        verdicts = run.verdicts.filter(undoes=None, undo=None).order_by("-pk") if run else ()
+        standing = [verdict for verdict in verdicts if verdict.stored]
+        chosen = [verdict for verdict in standing if digest in (None, verdict.digest)]
+        if not (run and chosen):
             raise Refused(Why.GONE, gettext("This run has no write left to undo."))
-        standing = run.verdicts.filter(undoes=None, undo=None).order_by("-pk")
-        access = access.on(run.admin_site)
-        undone = [_undo_verdict(access, run, verdict) for verdict in standing if verdict.stored]
+        undone = [_undo_verdict(access.on(run.admin_site), run, verdict) for verdict in chosen]
+        if left := [verdict for verdict in standing if verdict not in chosen]:
+            is_edited = left[0].kind == Verdict.Kind.EDITED
+            stored_run.update(written=Written.EDITED if is_edited else Written.APPLIED)
         insert(run.unsaved_events)
     return undone[-1]
 

@@ -42,6 +42,10 @@ def test_approval_writes_as_the_requester_without_a_request(card, approver, edit
     assert len(fake.requests) == 1
 
 
+def test_an_approval_keeps_its_comment(card, approver):
+    assert approve(approver, card.run_id, card.digest, comment=" Fine. ").comment == "Fine."
+
+
 def test_a_second_verdict_says_who_decided(card, approver, superuser):
     approve(approver, card.run_id, card.digest)
     refused = refusal(deny, superuser, card.run_id, card.digest)
@@ -141,7 +145,7 @@ def test_the_round_limit_survives_resumes(fake, configure, propose, product, app
     run = propose(product)
     for _ in range(2):
         ask_for_changes(approver, run.pk, fresh(run).digest, "Again.")
-    assert (fresh(run).outcome, len(fake.requests)) == ("round-limit", 2)
+    assert (bool(fresh(run).setback), len(fake.requests)) == (True, 2)
 
 
 def test_the_root_limit_bounds_asking_for_changes(fake, configure, propose, product, approver):
@@ -149,7 +153,7 @@ def test_the_root_limit_bounds_asking_for_changes(fake, configure, propose, prod
     fake.script(call(teaser="Oak.", usage=(800, 20)))
     run = propose(product)
     ask_for_changes(approver, run.pk, run.digest, "Again.")
-    assert (fresh(run).outcome, len(fake.requests)) == ("budget-exhausted", 1)
+    assert (bool(fresh(run).setback), len(fake.requests)) == (True, 1)
 
 
 @pytest.mark.parametrize("comment", [" ", "x" * 2001, "Use sk-" + "a1B2" * 12])

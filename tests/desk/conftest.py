@@ -7,11 +7,13 @@ from django.core.files.base import ContentFile
 from django.test import Client
 from django.urls import reverse
 from PIL import Image as Pillow
+from playwright.sync_api import expect
 
+from agent_runtime.api import Access, open_conversation, start_task
 from editor_actions.api import start_batch
 from editor_site.content.models import Image
-from tests.conftest import fresh, make_products
-from tests.fake_provider import call
+from tests.conftest import fresh, make_products, signed_in_page
+from tests.fake_provider import call, text
 from tests.shop.models import Product
 
 INBOX = "/admin/approvals/proposal/"
@@ -50,6 +52,18 @@ def send(client, run, verdict, headers=HTMX, query="", **fields):
     return client.post(url("card", run.pk) + query, data, headers=headers)
 
 
+def ready(page, run=None):
+    """Wait as a reader would: until the card has the focus and has stopped moving."""
+    if run:
+        expect(page.locator(f"#card-{run.pk}")).to_be_focused()
+    expect(page.locator("#desk:not([data-held])")).to_be_attached()
+
+
+def press(page, key, run):
+    ready(page, run)
+    page.keyboard.press(key)
+
+
 def make_image(name="oak.png"):
     pixels = BytesIO()
     Pillow.linear_gradient("L").resize((1600, 1200)).save(pixels, "PNG")
@@ -59,6 +73,30 @@ def make_image(name="oak.png"):
 @pytest.fixture
 def desk(approver):
     return client_of(approver)
+
+
+@pytest.fixture
+def open_inbox(chromium, live_server, approver):
+    def open_page(user=approver, query="", **context):
+        page = signed_in_page(chromium, live_server, user, **context)
+        page.goto(INBOX + query)
+        return page
+
+    return open_page
+
+
+@pytest.fixture
+def start_plan(fake, editor, product, add_action):
+    """Start a task whose plan waits, and whose executor will give these answers."""
+
+    def start(*answers):
+        add_action(reads=["title"], writes=["sku"])
+        fake.script(text("Write both."), *answers)
+        access = Access(fresh(editor), "admin")
+        conversation = open_conversation(access, product)
+        return start_task(access, conversation, "Get it ready.", ["write_teaser", "job"])
+
+    return start
 
 
 @pytest.fixture

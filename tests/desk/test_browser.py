@@ -6,20 +6,10 @@ from playwright.sync_api import expect
 from approvals.api import deny
 from approvals.models import Verdict
 from editor_site.content.models import ContentElement
-from tests.conftest import fresh, make_pages, signed_in_page
-from tests.desk.conftest import INBOX, make_image
+from tests.conftest import fresh, make_pages
+from tests.desk.conftest import make_image, press, ready
 from tests.fake_provider import call
 from tests.shop.models import Product
-
-
-@pytest.fixture
-def open_inbox(chromium, live_server, approver):
-    def open_page(**context):
-        page = signed_in_page(chromium, live_server, approver, **context)
-        page.goto(INBOX)
-        return page
-
-    return open_page
 
 
 @pytest.fixture
@@ -49,18 +39,6 @@ def varied_cards(fake, make_cards, propose, add_action):
     ]
     assert {run.status for run in runs} == {"waiting"}
     Product.objects.filter(pk=make_cards(1)[0].subject_id).delete()
-
-
-def ready(page, run=None):
-    """Wait as a reader would: until the card has the focus and has stopped moving."""
-    if run:
-        expect(page.locator(f"#card-{run.pk}")).to_be_focused()
-    expect(page.locator("#desk:not([data-held])")).to_be_attached()
-
-
-def press(page, key, run):
-    ready(page, run)
-    page.keyboard.press(key)
 
 
 def test_the_keyboard_alone_decides_a_page_and_goes_on(open_inbox, make_cards):
@@ -169,7 +147,8 @@ def test_edit_count_refusal_and_undo_by_keyboard(open_inbox, make_cards):
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("status")).to_contain_text("at most 80 fit")
     expect(box).to_have_value("a" * 81)
-    press(page, "e", first)
+    expect(box).to_be_focused()
+    ready(page)
     box.fill("")
     page.keyboard.type("A dark oak.")
     page.keyboard.press("Control+Enter")
@@ -218,12 +197,13 @@ def test_failures_are_told_and_lose_no_text(open_inbox, make_cards):
     Session.objects.all().delete()
     button.click()
     expect(page.get_by_role("alert")).to_contain_text("session has ended")
-    other = page.context.new_page()
-    other.goto("/admin/")
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Log in again").click()
+    other = opened.value
     other.fill("[name=username]", "approver")
     other.fill("[name=password]", "approver")
     other.click("[type=submit]")
-    other.wait_for_url("**/admin/")
+    other.wait_for_url(lambda address: "login" not in address)
     button.click()
     expect(page.locator(".ea-result")).to_be_visible()
     assert Product.objects.get().teaser == "Fine oak."

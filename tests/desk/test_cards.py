@@ -87,7 +87,8 @@ def test_a_replaced_value_is_flagged_and_compared_by_word(desk, fake, product, p
 
 def test_long_unchanged_text_folds_but_is_all_there(desk, card):
     same = " ".join(f"word{n}" for n in range(500))
-    rewrite(card, before=f"{same} pine", after=f"{same} oak")
+    Product.objects.update(body_de=f"{same} pine")
+    rewrite(card, field="body_de", before=f"{same} pine", after=f"{same} oak")
     diff = desk.get(INBOX).text.partition("ea-diff")[2].partition("</ins>")[0]
     head, _, rest = diff.partition("<details><summary>")
     assert same in head + rest.partition("</summary>")[2].replace("</details>", "")
@@ -244,8 +245,13 @@ def test_every_shown_value_stays_text(desk, card, approver, fake, monkeypatch):
     Run.objects.update(note=XSS, requester_name=XSS)
     monkeypatch.setattr(registry, "label", lambda tool: XSS)
     same = XSS * 50
+    Product.objects.update(body_de=f"{same} <b> x {XSS}")
     rewrite(
-        run, before=f"{same} <b> x {XSS}", after=f"{same} {XSS} www.x.org/'{XSS}", original="body"
+        run,
+        field="body_de",
+        before=f"{same} <b> x {XSS}",
+        after=f"{same} {XSS} www.x.org/'{XSS}",
+        original="body",
     )
     responses = [
         desk.get(INBOX),

@@ -49,6 +49,14 @@ def test_an_empty_inbox_says_how_to_get_proposals(desk):
     assert "select some and choose an action" in words(desk.get(INBOX))
 
 
+def test_the_breadcrumbs_are_open_to_any_staff_member(editor, card):
+    for user, address in [(make_user("nobody"), INBOX), (editor, url("source", card.pk))]:
+        client = client_of(user)
+        crumbs = client.get(address).text.partition("ea-breadcrumbs")[2].partition("</div>")[0]
+        links = re.findall(r'href="([^"]+)"', crumbs)
+        assert {client.get(link).status_code for link in links} == {200}
+
+
 def test_a_visitor_is_sent_to_the_login(client, card):
     for address in (INBOX, url("card", card.pk), url("source", card.pk), url("image", card.pk, 0)):
         assert "/login/" in client.get(address).url
@@ -89,6 +97,8 @@ def test_junk_in_the_address_is_no_error(desk, card, junk):
     for name in ("action", "batch", "model", "requester", "run"):
         response = desk.get(INBOX, {name: junk})
         assert (response.status_code, shown(response)) == (200, [])
+    assert desk.get(url("digests"), {"run": junk}).json() == {}
+    assert desk.get(url("card", card.pk), {"digest": junk}).status_code == 200
     assert desk.get(INBOX, {"after": junk, "decided": junk}).status_code == 200
 
 
@@ -132,6 +142,9 @@ def test_a_hidden_record_leaks_through_no_card_count_or_filter(desk, make_cards,
         for leak in ("Secret", "Classified", "whistleblower", secret.batch_id.hex[:8]):
             assert leak not in each.text
     assert {desk.get(url(name, secret.pk)).status_code for name in ("card", "source")} == {404}
+    assert list(desk.get(url("digests"), {"run": [secret.pk, public.pk]}).json()) == [
+        str(public.pk)
+    ]
     assert fresh(secret).status == "waiting"
 
 

@@ -1,12 +1,14 @@
+import re
+
 import pytest
 from django.test import Client
 
 from approvals.api import approve, ask_for_changes, deny
 from approvals.inbox.drafts import text_mark
 from approvals.models import Verdict
-from tests.conftest import fresh
+from tests.conftest import fresh, make_pages
 from tests.desk.conftest import HTMX, INBOX, TEASER, buttons, send, shown, url, words
-from tests.fake_provider import call, text
+from tests.fake_provider import call, error, text
 from tests.shop.models import Product
 
 both_ways = pytest.mark.parametrize("headers", [HTMX, {}], ids=["htmx", "plain"])
@@ -54,7 +56,7 @@ def test_a_refused_edit_comes_back(desk, card, headers):
 def test_a_conflict_renews_the_card_and_keeps_the_edit(desk, card, product, headers):
     Product.objects.update(teaser="Mine.")
     response = send(desk, card, "approve", headers, **typed("Fine oak."))
-    assert "Someone has changed the record" in words(response)
+    assert "Someone has changed “Teaser”. Nothing was written" in words(response)
     assert "Mine</del>" in response.text
     assert "\nFine oak.</textarea>" in response.text
     assert fresh(card).digest in response.text
@@ -92,7 +94,65 @@ def test_asking_for_changes_shows_the_new_card(desk, card, fake, headers):
     assert "This is the new proposal." in page
     assert "Oak for six." in page
     page = words(send(desk, fresh(card), "ask", headers, comment="Rhyme."))
-    assert "Nothing proposed. I cannot." in page
+    assert "the earlier one is back. The model replied: I cannot." in page
+    assert "Oak for six." in page
+
+
+@both_ways
+def test_a_failed_rework_brings_the_card_back_and_is_not_green(desk, card, fake, headers):
+    fake.script(error(401, "Bad key."))
+    response = send(desk, card, "ask", headers, comment="Rhyme.")
+    assert fresh(card).setback in words(response)
+    assert (shown(response), "ea-good" in response.text) == ([card.pk], False)
+
+
+@pytest.mark.parametrize("by_colleague", [False, True])
+def test_an_edit_never_goes_into_another_proposal(desk, card, fake, superuser, by_colleague):
+    fake.script(call(teaser="Oak for six."))
+    if by_colleague:
+        ask_for_changes(superuser, card.pk, card.digest, "Name the seats.")
+    response = send(desk, card, "ask", comment="Name the seats.", **typed("Half typ"))
+    assert "not saved Half typ" in words(response)
+    assert "\nOak for six.</textarea>" in response.text
+
+
+def test_a_comment_is_stored_with_an_approval(desk, card):
+    assert "up to 2000" in words(send(desk, card, "approve", comment="x" * 2001))
+    send(desk, card, "approve", comment=" Checked with sales. ")
+    assert Verdict.objects.get().comment == "Checked with sales."
+
+
+@pytest.mark.parametrize("is_changed_again", [False, True])
+def test_a_card_shows_and_replaces_the_value_of_now(desk, card, product, is_changed_again):
+    Product.objects.update(teaser="Mine.")
+    page = desk.get(INBOX).text
+    assert "Mine</del>" in page
+    if is_changed_again:
+        Product.objects.update(teaser="Mine, really.")
+    send(desk, card, "approve", seen=re.findall(r'name="seen" value="(\w+)"', page))
+    assert fresh(product).teaser == ("Mine, really." if is_changed_again else "Solid oak.")
+    befores = [verdict.proposed_changes[0].before for verdict in Verdict.objects.all()]
+    assert befores == ([] if is_changed_again else ["Mine."])
+
+
+def test_a_moved_target_is_named_and_nobody_is_blamed(desk, fake, propose):
+    (page,) = make_pages(1)
+    fake.script(call(title="Seite"), call(header="Willkommen", text="<p>Offen.</p>"))
+    parent, child = (
+        propose(record, "create_translation_draft", choices={"language": "de"})
+        for record in (page, page.elements.get())
+    )
+    send(desk, parent, "approve")
+    said = words(send(desk, child, "approve"))
+    assert "“Page” would now get another value" in said
+    assert "Someone" not in said
+
+
+def test_a_colleagues_approval_has_no_undo(desk, card, superuser):
+    approve(superuser, card.pk, card.digest)
+    response = send(desk, card, "deny")
+    assert "Applied: Table 0 (decided by admin)" in words(response)
+    assert buttons(response) == []
 
 
 @pytest.mark.parametrize(
