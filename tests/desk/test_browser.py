@@ -193,10 +193,10 @@ def test_failures_are_told_and_lose_no_text(open_inbox, make_cards):
     ]:
         page.route(f"**/proposal/{run.pk}/*", fail, times=1)
         button.click()
-        expect(page.get_by_role("alert")).to_contain_text(told)
+        expect(page.locator("#desk [role=alert]")).to_contain_text(told)
     Session.objects.all().delete()
     button.click()
-    expect(page.get_by_role("alert")).to_contain_text("session has ended")
+    expect(page.locator("#desk [role=alert]")).to_contain_text("session has ended")
     with page.context.expect_page() as opened:
         page.get_by_role("link", name="Log in again").click()
     other = opened.value

@@ -61,9 +61,11 @@ def test_typing_after_a_lost_race_decides_nothing(open_inbox, make_cards, superu
     press(page, "d", first)
     expect(page.get_by_role("status")).to_contain_text("Already decided by admin")
     press(page, "u", first)
-    expect(page.get_by_role("alert")).to_have_text("There is no approval of yours to undo here.")
+    expect(page.locator("#desk [role=alert]")).to_have_text(
+        "There is no approval of yours to undo here."
+    )
     page.keyboard.type("too vague, jad")
-    expect(page.get_by_role("alert")).to_contain_text("shortcuts are paused")
+    expect(page.locator("#desk [role=alert]")).to_contain_text("shortcuts are paused")
     for key in ("Escape", "j"):
         press(page, key, first)
     press(page, "d", second)
