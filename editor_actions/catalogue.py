@@ -9,6 +9,8 @@ from django.utils.translation import gettext
 
 from agent_runtime.models import Configuration
 from agent_runtime.records.access import Access
+from agent_runtime.records.changes import concrete_field
+from agent_runtime.records.fields import can_be_empty
 from agent_runtime.records.rights import field_refusal
 from agent_runtime.records.sites import subject_admins
 from agent_runtime.tools.contract import Tool, WriteTool
@@ -37,8 +39,10 @@ class Offer:
 
     @property
     def only_empty_by_default(self) -> bool:
-        """An action that rewrites what it reads would otherwise skip every record it is for."""
-        return self.has_only_empty and set(self.tool.writes).isdisjoint(self.tool.reads)
+        """Not where it would skip every record: for a rewrite, or for flags and choices alone."""
+        model, writes = self.action.models[0], self.tool.writes
+        is_rewrite = not set(writes).isdisjoint(self.tool.reads)
+        return not is_rewrite and any(can_be_empty(concrete_field(model, n)) for n in writes)
 
 
 class Catalogue:

@@ -42,6 +42,10 @@ def max_length(field: Any) -> int | None:
     return min((length for length in lengths if isinstance(length, int)), default=None)
 
 
+def can_be_empty(field: Any) -> bool:
+    return bool(field.null or is_text(field) or (field.blank and field.empty_strings_allowed))
+
+
 def is_filled(record: Model, name: str) -> bool:
     field: Any = record._meta.get_field(name)
     value = field.value_from_object(record)

@@ -135,7 +135,7 @@ def sent(fake, index=-1):
 def covered(name, action="write_teaser"):
     """For how many more records the user's budgets have room."""
     records = Product.objects.bulk_create(Product(title="New", body="Oak.") for _ in range(5))
-    return plan_batch(user(name), action, Product, records).estimate.covered
+    return plan_batch(user(name), action, Product, records).estimate.cover.without_retries
 
 
 def test_every_run_reports_what_it_did():

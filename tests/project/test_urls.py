@@ -71,7 +71,7 @@ action_confirm             302 200 200 200    302  302* 302* 302*
 batch_changelist           200 200 200 200    405  405  405  405
 batch_change               404 200 404 200    405  405  405  405
 batch_cancel               405 405 405 405    404  302* 404  302*
-batch_retry                405 405 405 405    404  302* 404  403
+batch_retry                405 405 405 405    404  302  404  403
 customaction_changelist    403 403 403 200    403  403  403  200
 customaction_add           403 403 403 200    403  403  403  302*
 customaction_history       403 403 403 200    403  403  403  200
@@ -166,7 +166,7 @@ def samples(fake, configuration, configure, editor, approver, propose, settings,
     live_task = start_task(fresh(editor), written, MARKER, [ACTION]).conversation_id
     # As if no worker had taken it yet, so that its batch has something to cancel.
     queued = propose(make_pages(1)[0], ACTION)
-    Run.objects.filter(pk=queued.pk).update(status=Status.QUEUED)
+    Run.objects.filter(pk=queued.pk).update(status=Status.QUEUED, proposal={})
     custom = {"label": "Job", "instruction": "Do it.", "subject_type": "content.page"}
     custom |= {"reads": ["title"], "writes": ["description"]}
     elements = {"elements-TOTAL_FORMS": 0, "elements-INITIAL_FORMS": 0}

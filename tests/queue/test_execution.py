@@ -57,7 +57,7 @@ def test_a_budget_refusal_stops_the_rest(broker, start, concurrency, fake):
     batch = start()
     broker.drain()
     assert batch.counts() == {"waiting": 5, "budget-exhausted": 1, "never-started": 15}
-    assert reasons(batch) == {"Your budget for requests per day has too little left."}
+    assert reasons(batch) == {"Your budget for requests per day has too little left: 0 of 5."}
     assert fake.count == 5
 
 
@@ -108,7 +108,10 @@ def test_an_outage_draws_no_further_runs_in(broker, start, concurrency, fake):
     batch = start()
     for _ in range(10):
         broker.deliver_next()
-    assert (batch.counts(), batch.all_runs.filter(requests__gt=0).count()) == ({"queued": 21}, 2)
+    assert (batch.counts(), batch.all_runs.filter(failed_attempts__gt=0).count()) == (
+        {"queued": 21},
+        2,
+    )
 
 
 def test_an_outage_that_lasts_ends_the_run(broker, enqueue, fake):

@@ -11,7 +11,7 @@ from approvals.api import Refused, undo
 from editor_actions.api import arguments_for
 from tests.conftest import fresh, make_products
 from tests.fake_provider import call, offered_tools
-from tests.shop.models import Category, Product, SaleProduct
+from tests.shop.models import Category, Notice, Product, SaleProduct
 from tests.writers.conftest import correction, make_page, opening, png
 
 BODY = '<p class="lead">See <a href="/oak">oak</a>.</p><iframe src="/video"></iframe>'
@@ -248,3 +248,10 @@ def test_record_text_cannot_call_another_tool(fake, propose, home):
     fake.answer = call("create_page_draft", title="Spam", description="Spam.")
     assert propose(home, "update_page_metadata").outcome == "failed"
     assert "no tool" in correction(fake)
+
+
+def test_only_empty_keeps_a_choice_that_holds_its_default(fake, add_action, propose):
+    add_action(model="shop.Notice", reads=["title"], writes=["summary", "status", "level"])
+    fake.script(call(summary="Short.", status="live", level=1))
+    run = propose(Notice.objects.create(title="Closed"), "job")
+    assert [change.field for change in run.changes] == ["summary"]
