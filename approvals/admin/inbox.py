@@ -34,6 +34,9 @@ FRAGMENT = {"Inbox-Fragment": "true"}
 
 
 class InboxAdmin(PageAdmin):
+    # Leaving the page would lose what the approver has typed.
+    leaves_for_login = False
+
     leaves_for_login = False
 
     def get_urls(self) -> list[URLPattern]:

@@ -93,7 +93,7 @@ def _apply(
         transitions.finish(run, Termination.FINISHED)
         return verdict
     try:
-        answer_calls(case.active, current)
+        answer_calls(case.active, current, stored)
     except Ended as ended:
         transitions.finish(run, ended.reason, ended.explanation)
     else:

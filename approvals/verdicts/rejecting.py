@@ -5,21 +5,18 @@ from django.utils.translation import gettext
 from agent_runtime.guardrails.checks import guard_input
 from agent_runtime.models import Run
 from agent_runtime.records.access import Access
-from agent_runtime.records.fields import as_typed
 from agent_runtime.runs import transitions
 from agent_runtime.runs.rework import begin_rework
 from agent_runtime.runs.states import Ended, Role, Termination
 from agent_runtime.users import User
 from approvals.models import Verdict
-from approvals.verdicts.cases import Case, access_of, decide
+from approvals.verdicts.cases import Case, access_of, clean_comment, decide
 from approvals.verdicts.recording import record_verdict
 from approvals.verdicts.refusals import Refused, Why, unseen_proposal
 
-MAX_COMMENT_LENGTH = 2000
-
 
 def deny(approver: User | Access, run_id: int, digest: str, reason: str = "") -> Verdict:
-    reason = _clean(reason)
+    reason = clean_comment(reason)
 
     def rule(case: Case) -> Verdict:
         verdict = _record(case, Verdict.Kind.DENIED, reason)
@@ -33,7 +30,7 @@ def deny(approver: User | Access, run_id: int, digest: str, reason: str = "") ->
 
 def ask_for_changes(approver: User | Access, run_id: int, digest: str, comment: str) -> Verdict:
     """Continue the same run with the comment. Its answer is a new card with a new digest."""
-    if not (comment := _clean(comment)):
+    if not (comment := clean_comment(comment)):
         raise Refused(Why.INVALID, gettext("Say what should change."))
 
     def rule(case: Case) -> Verdict:
@@ -60,11 +57,3 @@ def withdraw(requester: User | Access, run_id: int) -> None:
 def _record(case: Case, kind: Verdict.Kind, comment: str) -> Verdict:
     run, user = case.run, case.access.user
     return record_verdict(run, user, kind, digest=run.digest, proposed=run.changes, comment=comment)
-
-
-def _clean(comment: str) -> str:
-    comment = as_typed(comment.replace("\x00", ""))
-    if len(comment) > MAX_COMMENT_LENGTH:
-        message = gettext("A comment can have up to %(length)d characters.")
-        raise Refused(Why.INVALID, message % {"length": MAX_COMMENT_LENGTH})
-    return comment
