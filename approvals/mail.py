@@ -1,7 +1,7 @@
 """Telling approvers that proposals wait."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from urllib.parse import urlencode
 
 from django.conf import settings
@@ -25,18 +25,27 @@ from approvals.rights import is_approver
 logger = logging.getLogger("approvals")
 
 
-def announce(runs: QuerySet[Run], *, origin: str = "", filters: Mapping[str, str] = {}) -> None:
+def announce(
+    runs: QuerySet[Run],
+    *,
+    origin: str = "",
+    filters: Mapping[str, str] = {},
+    skip: Collection[str] = (),
+) -> list[str]:
     """Send one message to each approver of those `runs` that wait. They must be of one action.
 
+    Returns the keys of the users who got one, which a later call can `skip`.
     A failure is only logged: the cards are in the inbox either way.
     """
-    policy = Policy()
+    policy, told = Policy(), []
+    waiting = runs.filter(status=Status.WAITING).defer("transcript")
     for user in _approvers():
-        waiting = runs.filter(status=Status.WAITING).defer("transcript")
         try:
-            _send(user, waiting, policy, origin, filters)
+            if str(user.pk) not in skip and _send(user, waiting, policy, origin, filters):
+                told.append(str(user.pk))
         except Exception:
             logger.exception("No mail could be sent to user %s.", user.pk)
+    return told
 
 
 def _approvers() -> Iterator[User]:
@@ -60,20 +69,21 @@ def _approvers() -> Iterator[User]:
 
 def _send(
     user: User, waiting: QuerySet[Run], policy: Policy, origin: str, filters: Mapping[str, str]
-) -> None:
+) -> bool:
     # Whoever started the batch knows about it.
     others = waiting.exclude(requester=user.pk)
     if (run := others.first()) is None:
-        return
+        return False
     count = sum(1 for _ in decidable(Access(user, run.admin_site), others, policy))
     if not count:
-        return
+        return False
     origin = (getattr(settings, "APPROVALS_SITE_URL", "") or origin).rstrip("/")
     inbox = reverse("admin:approvals_proposal_changelist", current_app=run.admin_site)
     with translation.override(settings.LANGUAGE_CODE):
         context = {
             "count": count,
             "action": policy.label(run.action) if run.action else gettext("Task"),
+            "is_task": run.conversation_id is not None,
             "requester": run.requester_name,
             "url": f"{origin}{inbox}?{urlencode(filters)}",
         }
@@ -81,6 +91,5 @@ def _send(
             "%(count)d proposal waits for approval", "%(count)d proposals wait for approval", count
         )
         body = render_to_string("approvals/mail.txt", context)
-    send_mail(
-        subject_line % {"count": count}, body, None, [getattr(user, user.get_email_field_name())]
-    )
+    address = getattr(user, user.get_email_field_name())
+    return bool(send_mail(subject_line % {"count": count}, body, None, [address]))
