@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from uuid import UUID, uuid4
 
 from django.db import IntegrityError
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 from django.utils.translation import gettext
 
 from agent_runtime.budgets.limits import Limits
 from agent_runtime.coordinator.handover import (
     calls_for_executor,
     hand_over,
+    is_approved,
     is_handing_over,
     plan_of,
 )
+from agent_runtime.coordinator.scopes import latest_scope, task_ends, task_runs
 from agent_runtime.coordinator.toolsets import shared_configuration
 from agent_runtime.coordinator.turns import Turn, started_with, still_working
 from agent_runtime.models import Configuration, Conversation, Run
@@ -25,7 +27,7 @@ from agent_runtime.runs import transitions
 from agent_runtime.runs.scheduling import resume
 from agent_runtime.runs.states import LIVE, Role
 from agent_runtime.tools.contract import Declined
-from agent_runtime.tools.gate import Gate
+from agent_runtime.tools.gate import Gate, Policy
 from agent_runtime.users import User
 
 
@@ -71,6 +73,7 @@ def start_task(
         own_limits=limits,
         plan=None if is_planned else "",
         plan_only=plan_only,
+        waives_plan=not (plan or plan_only),
         key=key or uuid4(),
         origin=origin,
     )
@@ -82,18 +85,23 @@ def continue_task(
     conversation: Conversation,
     text: str = "",
     *,
+    scope: str = "",
     limits: Limits | None = None,
     key: UUID | None = None,
 ) -> Run:
-    """Go on with the last task: same tools, same root. Without `text`, the request stands."""
+    """Go on with the latest task, or the one of this `scope`: same tools, same root.
+
+    `text` is added to its request.
+    """
     gate = Gate(_access(user, conversation))
     subject = _subject(gate.access, conversation)
-    last = last_run(conversation)
+    runs = task_runs(conversation, scope or latest_scope(conversation))
+    last = runs.last()
     if key and (repeated := started_with(key, conversation)):
         return repeated
     if last is None:
         raise Declined(gettext("There is no task to continue."))
-    if last.is_live or is_handing_over(last):
+    if last.is_live or is_handing_over(last, gate.policy):
         raise Declined(still_working())
     task = last.options["task"]
     chosen = gate.policy.configurations.get(task["configuration_id"])
@@ -104,12 +112,13 @@ def continue_task(
         gate=gate,
         conversation=conversation,
         subject=subject,
-        text=as_typed(text) or last.note,
+        text=as_typed(text),
         tools=task["tools"],
         scope=task["scope"],
         configuration=configuration,
         own_limits=limits or (Limits(**task["limits"]) if task["limits"] else None),
-        plan=_cleared_plan(last, configuration),
+        plan=_cleared_plan(last, runs, configuration, gate.policy),
+        waives_plan=task.get("waives_plan", False),
         follows=last,
         key=key or uuid4(),
         origin=task["origin"],
@@ -117,19 +126,20 @@ def continue_task(
     return _take(turn)
 
 
-def cancel_tasks(user: User, conversation: Conversation) -> int:
-    """Stop the conversation's own runs, and not others that merely charge its root."""
+def cancel_tasks(user: User, conversation: Conversation, *, scope: str = "") -> int:
+    """Stop the conversation's tasks, or the one of this `scope`.
+
+    Runs that merely charge a task's root go on.
+    """
     if conversation.requester_id != user.pk:
         raise Declined(unseen_record())
-    stopped = _cancel_live(user, conversation)
+    runs = task_runs(conversation, scope) if scope else conversation.runs.all()
+    stopped = _cancel_live(user, runs)
     # A planner that had just ended would otherwise still start its executor.
-    if (last := last_run(conversation)) and last.role == Role.PLANNER:
-        hand_over(last)
-    return len(stopped | _cancel_live(user, conversation))
-
-
-def last_run(conversation: Conversation) -> Run | None:
-    return conversation.runs.defer("transcript").order_by("pk").last()
+    lasts = [task["last"] for task in task_ends(runs)]
+    for planner in runs.filter(pk__in=lasts, role=Role.PLANNER):
+        hand_over(planner)
+    return len(stopped | _cancel_live(user, runs))
 
 
 def _take(turn: Turn) -> Run:
@@ -143,15 +153,26 @@ def _take(turn: Turn) -> Run:
     return Run.objects.get(pk=run.pk)
 
 
-def _cleared_plan(last: Run, configuration: Configuration) -> str | None:
-    """None where continuing would get round a denial, or round the plan's review."""
-    if last.role == Role.EXECUTOR or calls_for_executor(last):
-        return plan_of(last)
-    return None if configuration.review_plan else plan_of(last) or None
+def _cleared_plan(
+    last: Run, runs: QuerySet[Run], configuration: Configuration, policy: Policy
+) -> str | None:
+    """The plan to go on with. None where that would get round a denial or the plan's review."""
+    plan = plan_of(last)
+    if last.role == Role.PLANNER:
+        if calls_for_executor(last, policy):
+            return plan
+        return None if configuration.review_plan else plan or None
+    has_planner = configuration.planner != Configuration.Planner.NONE
+    is_planned = plan or (has_planner and not last.options["task"].get("waives_plan"))
+    if not (configuration.review_plan and is_planned):
+        return plan
+    # Review may have been off when the executor started.
+    planner = runs.filter(role=Role.PLANNER).last()
+    return plan_of(planner) if planner and is_approved(planner) else None
 
 
-def _cancel_live(user: User, conversation: Conversation) -> set[int]:
-    live = conversation.runs.filter(status__in=LIVE, cancel_requested=False)
+def _cancel_live(user: User, runs: QuerySet[Run]) -> set[int]:
+    live = runs.filter(status__in=LIVE, cancel_requested=False)
     return {pk for pk in live.values_list("pk", flat=True) if transitions.cancel(pk, user)}
 
 

@@ -7,8 +7,9 @@ from agent_runtime.conf import settings
 from agent_runtime.models import Run
 from agent_runtime.runs.creation import store
 from agent_runtime.runs.states import Role, Status, Termination
+from agent_runtime.tools.gate import Policy
 
-# A person said no, or nobody said yes. Any other end only leaves the executor without a plan.
+# A person said no, or nobody said yes.
 ENDS_THE_TASK = {
     Termination.DENIED,
     Termination.CANCELLED,
@@ -28,7 +29,13 @@ def plan_of(run: Run) -> str:
     return run.explanation if run.termination_reason == Termination.FINISHED else ""
 
 
-def calls_for_executor(run: Run) -> bool:
+def is_approved(planner: Run) -> bool:
+    """Under review, only an approval finishes a planner."""
+    return bool(planner.options["review"]) and planner.termination_reason == Termination.FINISHED
+
+
+def was_to_hand_over(run: Run) -> bool:
+    """Whether this planner has ended, with work meant to follow and nobody having stopped it."""
     return bool(
         run.options.get("executor")
         and not (run.is_live or run.cancel_requested)
@@ -36,10 +43,20 @@ def calls_for_executor(run: Run) -> bool:
     )
 
 
-def is_handing_over(last: Run) -> bool:
-    """Whether the executor of a conversation's last run may still appear by itself."""
+def calls_for_executor(run: Run, policy: Policy) -> bool:
+    """Review counts if it was on when the planner started, or is on now."""
+    if not was_to_hand_over(run):
+        return False
+    configuration = policy.configurations.get(run.options["task"]["configuration_id"])
+    if configuration is None:
+        return False
+    return is_approved(run) or not (run.options["review"] or configuration.review_plan)
+
+
+def is_handing_over(last: Run, policy: Policy) -> bool:
+    """Whether the executor of a task's last run may still appear by itself."""
     return bool(
-        calls_for_executor(last)
+        calls_for_executor(last, policy)
         and last.termination_reason != Termination.INTERRUPTED
         and last.ended_at
         and timezone.now() - last.ended_at < settings.LEASE
@@ -50,7 +67,7 @@ def hand_over(planner: Run) -> Run | None:
     """Queue the planner's executor. None if there is to be none, or it exists already."""
     # A planner that is cancelled during its last request still ends as finished.
     planner.refresh_from_db(fields=["cancel_requested"])
-    if not calls_for_executor(planner):
+    if not calls_for_executor(planner, Policy()):
         return None
     brief = {"earlier": planner.options["brief"]["earlier"], "plan": plan_of(planner)}
     executor = Run(

@@ -11,18 +11,20 @@ from django.utils.translation import gettext
 
 from agent_runtime.budgets.limits import Limits, RootScope
 from agent_runtime.conf import settings
+from agent_runtime.coordinator.recall import recall
 from agent_runtime.coordinator.roots import prepare_root
+from agent_runtime.coordinator.scopes import task_runs
 from agent_runtime.coordinator.toolsets import described, planner_tools
+from agent_runtime.guardrails.checks import guard_input
 from agent_runtime.models import Configuration, Conversation, Run
 from agent_runtime.runs.creation import new_run, store
-from agent_runtime.runs.states import Role, Status, Termination
+from agent_runtime.runs.states import Ended, Role, Status
 from agent_runtime.tools.contract import Declined
 from agent_runtime.tools.gate import Gate
 
 MAX_TASK_LENGTH = 4000
-# How much of the conversation a new run is told.
-EARLIER_RUNS = 6
-EARLIER_LENGTH = 1000
+# With all that has been added by continuing.
+MAX_REQUEST_LENGTH = 3 * MAX_TASK_LENGTH
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,6 +32,7 @@ class Turn:
     gate: Gate
     conversation: Conversation
     subject: Model
+    # The request, or what a continuation adds to it.
     text: str
     tools: Sequence[str]
     scope: str
@@ -39,7 +42,9 @@ class Turn:
     # None to have one written, or "" to work without one.
     plan: str | None
     plan_only: bool = False
-    # The run that it continues, which must still be the conversation's last.
+    # The program that started the task asked for no plan, so there is none to review.
+    waives_plan: bool
+    # The run that it continues, which must still be its task's last.
     follows: Run | None = None
     key: UUID
     origin: str
@@ -48,37 +53,52 @@ class Turn:
     def limits(self) -> Limits:
         return self.own_limits or Limits.of(self.configuration)
 
+    @property
+    def request(self) -> str:
+        return f"{self.follows.note}\n\n{self.text}".strip() if self.follows else self.text
+
     def queue(self) -> Run:
         """Prepare the root and store the first run. A used key raises `IntegrityError`."""
         self._check()
         return self._store()
 
     def _check(self) -> None:
-        if not 0 < len(self.text) <= MAX_TASK_LENGTH or "\x00" in self.text:
+        if not self.request or len(self.text) > MAX_TASK_LENGTH or "\x00" in self.text:
             message = gettext("Describe the task in up to %(length)d characters.")
             raise Declined(message % {"length": MAX_TASK_LENGTH})
+        if self.follows:
+            self._check_addition()
         refusals = [self.gate.configuration_refusal(self.configuration)]
         refusals += [self.gate.refusal(name, self.configuration) for name in self.tools]
         if refusal := next(filter(None, refusals), ""):
             raise Declined(refusal)
+
+    def _check_addition(self) -> None:
+        if len(self.request) > MAX_REQUEST_LENGTH:
+            raise Declined(gettext("The request has grown too long. Start a new task."))
+        try:
+            # Once in the request, blocked text would stop every later turn of the task.
+            guard_input([self.text], self.configuration)
+        except Ended as blocked:
+            raise Declined(blocked.explanation) from blocked
 
     @transaction.atomic
     def _store(self) -> Run:
         conversation = self.conversation
         if conversation.pk is None:
             conversation.save()
-        root = prepare_root(conversation, self.scope, self.limits)
-        earlier = list(conversation.runs.defer("transcript").order_by("-pk")[:EARLIER_RUNS])
-        run = self._first_run(root, self._recall(earlier))
+        root = prepare_root(conversation, self.scope, self.limits, follows=self.follows)
+        last = task_runs(conversation, self.scope).last()
+        run = self._first_run(root, recall(conversation, self.configuration))
         # `open_key` is unique while a run is live. Looking after the insert covers the rest.
         store([run], Status.QUEUED)
         if started_with(self.key, conversation) != run:
             raise IntegrityError("The key has been used.")
-        if self.follows and self.follows != earlier[0]:
+        if self.follows and self.follows != last:
             raise Declined(still_working())
         return run
 
-    def _first_run(self, root: RootScope, earlier: list[dict[str, str]]) -> Run:
+    def _first_run(self, root: RootScope, earlier: list[dict[str, Any]]) -> Run:
         policy, configuration = self.gate.policy, self.configuration
         task = {
             "key": self.key.hex,
@@ -87,6 +107,7 @@ class Turn:
             "configuration_id": configuration.pk,
             "limits": self.own_limits and self.own_limits.as_json(),
             "continues": self.follows is not None,
+            "waives_plan": self.waives_plan,
             "origin": self.origin,
         }
         if self.plan is not None:
@@ -130,7 +151,7 @@ class Turn:
             self.subject,
             limits.under(root),
             role=role,
-            note=self.text,
+            note=self.request,
             tools=list(tools),
             options=options,
             conversation_id=self.conversation.pk,
@@ -138,19 +159,6 @@ class Turn:
             open_key=self.key.hex,
             background=settings.USE_CELERY,
         )
-
-    def _recall(self, latest_first: list[Run]) -> list[dict[str, str]]:
-        """Not what a guardrail has stopped, nor what was meant for another configuration."""
-        return [
-            {
-                "task": run.note[:EARLIER_LENGTH],
-                run.role: run.explanation[:EARLIER_LENGTH],
-                "outcome": run.outcome.value,
-            }
-            for run in reversed(latest_first)
-            if run.options["task"]["configuration_id"] == self.configuration.pk
-            and run.termination_reason != Termination.BLOCKED
-        ]
 
 
 def started_with(key: UUID, conversation: Conversation) -> Run | None:

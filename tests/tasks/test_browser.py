@@ -51,6 +51,22 @@ def test_the_page_follows_the_work(chromium, live_server, fake, editor, start, m
     expect(page.get_by_text("Planner: Cancelled")).to_be_visible()
 
 
+def test_an_earlier_task_is_opened_and_continued(chromium, live_server, fake, editor, start):
+    fake.answer = text("Done.")
+    older = start("Write the teaser.", plan=False)
+    start("Check the title.", plan=False)
+    page = signed_in_page(chromium, live_server, editor)
+    page.goto(f"{TASKS}{older.conversation_id}/")
+    expect(page.locator("#task")).not_to_contain_text("Write the teaser.")
+    page.locator("summary", has_text="Write the teaser.").click()
+    page.get_by_role("link", name="Open this task").click()
+    page.get_by_label("Anything to add?").fill("Keep it short.")
+    page.get_by_role("button", name="Continue").click()
+    expect(page.locator("#task .ea-story-request .ea-text").last).to_have_text("Keep it short.")
+    expect(page.locator("#task")).to_contain_text("240 of 300,000 tokens")
+    expect(page.locator("#task")).not_to_contain_text("Check the title.")
+
+
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 375)])
 def test_the_pages_are_accessible_and_fit(
     scheme, width, chromium, live_server, fake, approver, product, look
@@ -72,6 +88,7 @@ def test_the_pages_are_accessible_and_fit(
 
     check(f"{plan.conversation_id}/")
     approve_latest(approver)
+    start_task(approver, plan.conversation, "Check the title.", [], plan_only=True)
     for path in ("", f"{plan.conversation_id}/", f"add/?conversation={plan.conversation_id}"):
         check(path)
     assert complaints == []

@@ -64,21 +64,6 @@ class TestPlans:
         assert (second.pk, second.changes[0].after) == (first.pk, "1. Shorter.")
         assert second.digest != first.digest
 
-    def test_the_next_planner_hears_why_the_plan_was_denied(
-        self, fake, start, approver, editor, conversation
-    ):
-        fake.answer = text(PLAN)
-        plan = start()
-        deny(approver, plan.pk, plan.digest, "Leave the title.")
-        continue_task(editor, conversation, "Try again.")
-        assert all(each in opening(fake.requests[1]) for each in ("Leave the title.", "ready."))
-
-    def test_plan_only_is_no_way_round_the_review(self, fake, start, editor, conversation):
-        fake.answer = text(PLAN)
-        start(plan_only=True)
-        again = continue_task(editor, conversation)
-        assert (again.role, again.status) == ("planner", Status.WAITING)
-
 
 class TestWrites:
     def test_a_turn_has_one_digest_and_one_verdict(self, fake, start, approver, product, set_sku):
@@ -189,7 +174,8 @@ class TestStarting:
         self, fake, start, editor, conversation, monkeypatch
     ):
         first = start(tools=[], plan=False)
-        monkeypatch.setattr(conversations, "last_run", lambda conversation: first)
+        stale = Run.objects.filter(pk=first.pk)
+        monkeypatch.setattr(conversations, "task_runs", lambda *args: stale)
         continue_task(editor, conversation)
         with pytest.raises(Declined, match="still under way"):
             continue_task(editor, conversation)
@@ -279,6 +265,25 @@ class TestMail:
         with django_capture_on_commit_callbacks(execute=True), pytest.raises(Refused):
             approve_latest(approver)
         assert (latest().status, len(mailoutbox)) == (Status.WAITING, 1)
+
+    def test_a_task_sends_one_mail_to_each_approver(
+        self, fake, editor, approver, mailed, mailoutbox, django_capture_on_commit_callbacks
+    ):
+        mailed(editor)
+        make_user("deputy", "view", "change", approves=True, email="deputy@example.org")
+        fake.script(*(call("write_teaser", teaser=each) for each in ("Oak.", "Elm.", "Ash.")))
+        with django_capture_on_commit_callbacks(execute=True):
+            approve_latest(approver)
+        card = latest()
+        with django_capture_on_commit_callbacks(execute=True):
+            ask_for_changes(approver, card.pk, card.digest, "Elm.")
+        with django_capture_on_commit_callbacks(execute=True):
+            deny(approver, card.pk, latest().digest)
+            continue_task(editor, card.conversation)
+        assert latest().status == Status.WAITING
+        assert [mail.to for mail in mailoutbox] == [["chief@example.org"], ["deputy@example.org"]]
+        assert "the only message" in mailoutbox[0].body
+        assert len(mailed(editor)) == 4
 
     def test_one_that_the_requester_can_approve_is_not(self, mailed, approver, configure):
         assert mailed(approver) == []

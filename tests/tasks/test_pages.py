@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 from uuid import uuid4
 
@@ -6,13 +7,14 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.html import escape
 
-from agent_runtime.api import Status, Termination, continue_task
-from agent_runtime.models import Conversation, Run, ToolSetting
+from agent_runtime.api import Status, Termination, cancel_tasks, continue_task, open_conversation
+from agent_runtime.models import Conversation, Root, Run, ToolSetting
 from agent_runtime.runs import scheduling
-from approvals.api import deny, undo
-from tests.conftest import make_user
-from tests.fake_provider import call, text
+from approvals.api import approve, ask_for_changes, deny, undo
+from tests.conftest import fresh, make_user
+from tests.fake_provider import call, error, text
 from tests.tasks.conftest import PLAN, TOOLS, approve_latest, latest, other_configuration
 
 JUNK = ["", "0", "9" * 40, "x%00y", "-1", "%F0%9F%92%A5", "a.b.c"]
@@ -114,6 +116,35 @@ class TestTaskPage:
         assert places == sorted(places)
         assert "480 of 300,000 tokens" in page
 
+    def test_an_approved_plan_is_shown_once(self, fake, start, approver, shown):
+        fake.script(text(PLAN), text("Done."))
+        start()
+        approve_latest(approver)
+        assert shown().count(PLAN) == 1
+
+    def test_values_read_as_on_the_card(self, fake, start, add_action, shown):
+        add_action(reads=["title"], writes=["size", "rating"])
+        fake.script(call("job", size="l", rating=0))
+        start(tools=["job"], plan=False)
+        assert re.findall(r"<dd[^>]*>(.*?)</dd>", shown()) == ["Large", "0"]
+
+    @pytest.mark.parametrize("verbs", [(), ("view",), ("change",)])
+    def test_each_breadcrumb_opens(self, verbs, client, fake, start, conversation):
+        start(tools=[], plan=False)
+        user = make_user("other", *verbs)
+        Conversation.objects.update(requester=user)
+        client.force_login(user)
+        for path in [url("changelist"), *([url("change", conversation.pk)] if verbs else [])]:
+            crumbs = re.search(r'class="breadcrumbs.*?</div>', client.get(path).text, re.DOTALL)
+            links = re.findall(r'href="(.*?)"', crumbs[0])
+            assert {client.get(link).status_code for link in links} == {200}
+
+    def test_it_says_why_a_card_is_back_unchanged(self, fake, start, approver, shown):
+        fake.script(text(PLAN), error(401))
+        plan = start()
+        ask_for_changes(approver, plan.pk, plan.digest, "Shorter.")
+        assert f"approve it. {escape(fresh(plan).setback)}</span>" in shown()
+
     def test_it_shows_a_denial_and_a_notice(self, fake, start, approver, configure, shown):
         fake.script(text(PLAN))
         plan = start()
@@ -137,9 +168,14 @@ class TestTaskPage:
         page = shown()
         assert all(each in page for each in (">0 of 300,000", "1,234", "Earlier budget"))
 
+    @pytest.mark.parametrize(
+        ("review", "advice", "role"),
+        [(True, "Continue to plan again", "planner"), (False, "Continue to start", "executor")],
+    )
     def test_it_polls_until_the_sweep_ends_a_dead_run(
-        self, fake, start, shown, monkeypatch, client, conversation
+        self, review, advice, role, fake, configure, start, shown, monkeypatch, client, conversation
     ):
+        configure(review_plan=review)
         monkeypatch.setattr(scheduling, "execute_queued", lambda *args: None)
         start()
         fragment = shown(hx_request="true")
@@ -148,16 +184,18 @@ class TestTaskPage:
         Run.objects.update(deadline=timezone.now() - timedelta(seconds=1))
         page = shown()
         assert "hx-trigger" not in page
-        assert "Continue to start the work" in page
+        assert advice in page
         client.post(url("continue", conversation.pk), {"key": uuid4()})
-        assert latest().role == "executor"
+        assert latest().role == role
 
-    def test_continuing_twice_continues_once(self, client, fake, start, conversation):
+    def test_continuing_twice_continues_once(self, client, fake, start, conversation, shown):
         fake.answer, form = text("Done."), {"key": uuid4(), "text": "And the title."}
         start(plan=False)
         answers = [client.post(url("continue", conversation.pk), form) for _ in range(2)]
         assert [each.status_code for each in answers] == [302, 302]
-        assert (fake.count, latest().note) == (2, "And the title.")
+        assert (fake.count, latest().note) == (2, "Get this ready.\n\nAnd the title.")
+        page = shown()
+        assert (page.count("Get this ready."), page.count("And the title.")) == (1, 1)
 
     def test_continuing_too_early_keeps_the_text(self, client, fake, start, conversation):
         start(tools=[])
@@ -183,6 +221,69 @@ class TestTaskPage:
 
         start(plan=False, tools=TOOLS)
         assert len({queries_after_a_write(teaser) for teaser in ("Oak.", "Elm.", "Ash.")}) == 1
+
+
+class TestTwoTasks:
+    @pytest.fixture
+    def tasks(self, fake, start, approver):
+        """The older task has the conversation's last run."""
+        fake.answer = text(PLAN)
+        older, newer = start("Write the teaser.", scope="12"), start("Check the title.")
+        approve(approver, older.pk, older.digest)
+        return older, newer
+
+    def test_the_page_keeps_them_apart(self, tasks, shown):
+        own, others = shown().split("Other tasks in this conversation")
+        assert ("Check the title." in own, "Check the title." in others) == (True, False)
+        assert ("Reply" in own, "Reply" in others) == (False, True)
+        assert "120 of 300,000" in own
+
+    def test_each_continues_on_its_own_counter(self, tasks, client, approver, conversation):
+        older, newer = tasks
+        deny(approver, newer.pk, newer.digest)
+        client.post(url("continue", conversation.pk), {"key": uuid4()})
+        assert (latest().note, latest().root) == (newer.note, newer.root)
+        client.post(f"{url('continue', conversation.pk)}?run={older.pk}", {"key": uuid4()})
+        assert (latest().note, latest().root) == (older.note, older.root)
+        assert Root.objects.count() == 2
+
+    def test_cancel_stops_the_one_shown(self, tasks, client, conversation):
+        older, newer = tasks
+        client.post(f"{url('cancel', conversation.pk)}?run={older.pk}")
+        assert fresh(newer).status == Status.WAITING
+        client.post(f"{url('cancel', conversation.pk)}?run={newer.pk}")
+        assert fresh(newer).status == Status.CANCELLED
+
+    def test_the_list_has_a_row_for_each(self, tasks, client):
+        page = client.get(url("changelist")).text
+        assert re.findall(r"\?run=(\d+)", page) == [str(run.pk) for run in reversed(tasks)]
+
+    def test_only_a_run_of_the_conversation_names_a_task(self, tasks, client, editor, product):
+        other = url("change", open_conversation(editor, product).pk)
+        assert client.get(other).status_code == 200
+        for run in (tasks[0].pk, *JUNK):
+            assert client.get(f"{other}?run={run}").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome"),
+    [
+        (text("Done."), "Applied"),
+        (error(400), "Failed"),
+        (call("write_teaser", teaser="Elm."), "Cancelled"),
+        (call("look", usage=(300_000, 1)), "Stopped by the budget"),
+    ],
+)
+def test_the_list_says_how_a_task_ended_after_a_write(
+    answer, outcome, client, fake, start, editor, approver, conversation
+):
+    fake.script(call("write_teaser", teaser="Oak."), answer)
+    start(plan=False)
+    approve_latest(approver)
+    cancel_tasks(editor, conversation)
+    page = client.get(url("changelist")).text
+    assert f"<td>{outcome}<" in page
+    assert ("Its approved changes stay." in page) == (outcome != "Applied")
 
 
 class TestRights:

@@ -1,8 +1,9 @@
-"""Telling approvers of a task's card that its requester cannot approve."""
+"""Telling each approver once of a task whose cards its requester cannot approve."""
 
 from typing import Any
 
-from agent_runtime.models import Event, Run
+from agent_runtime.coordinator.scopes import scope_of, task_runs
+from agent_runtime.models import Run
 from agent_runtime.records.access import Access
 from agent_runtime.tools.gate import Policy
 from approvals.mail import announce
@@ -18,7 +19,12 @@ def announce_card(*, run: Run, **kwargs: Any) -> None:
         return
     if may_approve(Access(run.requester, run.admin_site), run, Policy()):
         return
-    # A card that a conflict has renewed is in front of an approver already.
-    if run.events.values_list("kind", flat=True).last() != Event.Kind.CONFLICT:
-        origin = run.options["task"]["origin"]
-        announce(Run.objects.filter(pk=run.pk), origin=origin, filters={"run": str(run.pk)})
+    runs = task_runs(run.conversation_id, scope_of(run))
+    lists = runs.values_list("options__task__mailed", flat=True)
+    mailed = [key for keys in lists for key in keys or ()]
+    card, origin = Run.objects.filter(pk=run.pk), run.options["task"]["origin"]
+    if told := announce(card, origin=origin, filters={"run": str(run.pk)}, skip=mailed):
+        options, version = card.values_list("options", "version").get()
+        options["task"]["mailed"] = sorted({*mailed, *told})
+        # By version, so as not to overwrite what a worker has stored since.
+        card.filter(version=version).update(options=options)

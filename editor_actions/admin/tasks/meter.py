@@ -6,7 +6,7 @@ from typing import Self
 from django.db.models import Count, F, Q, Sum
 
 from agent_runtime.budgets.limits import Limits
-from agent_runtime.models import Conversation, Run
+from agent_runtime.models import Run
 from agent_runtime.runs.states import Role
 
 
@@ -21,22 +21,23 @@ class Share:
 
 @dataclass(frozen=True, slots=True)
 class Meter:
+    root_id: int | None
     limits: Limits
     shares: list[Share]
 
     @classmethod
-    def of(cls, conversation: Conversation, limits: Limits) -> Self:
+    def of(cls, root_id: int | None, limits: Limits) -> Self:
         """After a reset there is no root until the next turn, and so nothing is spent."""
         shares = {role: Share(str(role.label)) for role in (Role.PLANNER, Role.EXECUTOR)}
-        runs = Run.objects.filter(root=conversation.root_id)
+        runs = Run.objects.filter(root=root_id)
         rows = runs.values_list("role").annotate(
             spent=Sum(F("input_tokens") + F("output_tokens")),
             worked=Sum("seconds"),
             estimates=Count("pk", filter=Q(estimated=True)),
         )
-        for role, tokens, seconds, estimates in rows if conversation.root_id else ():
+        for role, tokens, seconds, estimates in rows if root_id else ():
             shares[Role(role)] = Share(str(Role(role).label), tokens, seconds, bool(estimates))
-        return cls(limits, list(shares.values()))
+        return cls(root_id, limits, list(shares.values()))
 
     @property
     def tokens(self) -> int:

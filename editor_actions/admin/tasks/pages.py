@@ -1,12 +1,14 @@
 """The task pages: start one, follow one, and list one's own."""
 
+from collections import defaultdict
 from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
-from django.db.models import Max, Model
+from django.db.models import Count, Min, Model, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import get_object_or_404
 from django.urls import URLPattern
 from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext, ngettext
@@ -16,24 +18,26 @@ from agent_runtime.admin.pages import PageAdmin, is_htmx
 from agent_runtime.budgets.limits import Limits
 from agent_runtime.conf import settings
 from agent_runtime.coordinator.conversations import cancel_tasks, continue_task, start_task
-from agent_runtime.coordinator.handover import calls_for_executor, is_handing_over, plan_of
-from agent_runtime.coordinator.roots import reset_root
+from agent_runtime.coordinator.handover import calls_for_executor, is_handing_over, was_to_hand_over
+from agent_runtime.coordinator.roots import kept_root, reset_root
+from agent_runtime.coordinator.scopes import latest_scope, scope_of, task_ends, task_runs
 from agent_runtime.models import Run
 from agent_runtime.models.subjects import installed_model
 from agent_runtime.providers.aliases import get_alias
 from agent_runtime.records.access import Access
 from agent_runtime.records.rights import unseen_record
 from agent_runtime.records.sites import record_url, subject_admins
-from agent_runtime.runs.states import WORKING, Status
+from agent_runtime.runs.states import WORKING, Status, Termination, Written
 from agent_runtime.runs.sweep import sweep_overdue
 from agent_runtime.signals import suspended
 from agent_runtime.tools.contract import Declined
+from agent_runtime.tools.gate import Policy
 from approvals.rights import may_read_replies
 from approvals.visibility import NamedRecords
 from editor_actions.admin.tasks.forms import ContinueForm, StartForm, task_tools
 from editor_actions.admin.tasks.mail import announce_card, may_approve
 from editor_actions.admin.tasks.meter import Meter
-from editor_actions.admin.tasks.story import Story
+from editor_actions.admin.tasks.story import Story, task_outcome
 from editor_actions.batches.ids import parse_ids
 from editor_actions.catalogue import Catalogue
 from editor_actions.models import Task
@@ -63,13 +67,18 @@ class TaskAdmin(PageAdmin):
 
     def own_tasks(self, request: HttpRequest) -> HttpResponse:
         sweep_overdue()
-        own = Task.objects.filter(requester=request.user.pk).order_by("-pk")
-        page = Paginator(own, TASKS_PER_PAGE).get_page(request.GET.get("page"))
-        of_page = Run.objects.filter(conversation__in=[task.pk for task in page])
-        latest = of_page.values("conversation").annotate(last=Max("pk")).values("last")
-        runs = Run.objects.filter(pk__in=latest).defer("transcript").order_by("-conversation_id")
-        records = NamedRecords(self.access(request), runs, lambda run: ())
-        rows = [(run, record) for run in runs if (record := records.subject(run))]
+        own = Run.objects.filter(conversation__requester=request.user.pk)
+        writes = Count("pk", filter=Q(written__in=(Written.APPLIED, Written.EDITED)))
+        tasks = task_ends(own).annotate(first=Min("pk"), writes=writes).order_by("-first")
+        page = Paginator(tasks, TASKS_PER_PAGE).get_page(request.GET.get("page"))
+        keys = [task[end] for task in page for end in ("first", "last")]
+        runs = Run.objects.defer("transcript").in_bulk(keys)
+        records = NamedRecords(self.access(request), runs.values(), lambda run: ())
+        rows = [
+            _row(runs[task["first"]], runs[task["last"]], record, task["writes"])
+            for task in page
+            if (record := records.subject(runs[task["first"]]))
+        ]
         context = {"title": gettext("Your tasks"), "rows": rows, "page": page}
         return self.render(request, "editor_actions/tasks/list.html", context)
 
@@ -108,8 +117,11 @@ class TaskAdmin(PageAdmin):
     ) -> HttpResponse:
         sweep_overdue()
         task, record, access = self._task(request, task_id)
-        runs = list(task.runs.defer("transcript").order_by("-pk")[:RUNS_SHOWN])[::-1]
-        story = Story(access, runs)
+        own = task_runs(task, _chosen_scope(request, task))
+        runs = _latest(own)
+        # They are outside the part of the page that htmx asks for.
+        others = [] if is_htmx(request) else _latest(task.runs.exclude(pk__in=own.values("pk")))
+        story = Story(access, runs + others)
         context = {
             "title": gettext("Task on “%(record)s”") % {"record": record},
             "task": task,
@@ -119,13 +131,14 @@ class TaskAdmin(PageAdmin):
             "form": form or ContinueForm(),
             "runs": runs,
             "is_cut": len(runs) == RUNS_SHOWN,
-            "story": story,
+            "entries": list(story.tell(runs)),
+            "other_tasks": _other_tasks(others, story),
             "cards": [
                 (run, may_approve(access, run, story.policy))
                 for run in runs
                 if run.status == Status.WAITING
             ],
-            **(_progress(task, runs, story) if runs else {}),
+            **(_progress(task, runs, story.policy) if runs else {}),
         }
         template = "progress" if is_htmx(request) else "task"
         response = self.render(request, f"editor_actions/tasks/{template}.html", context)
@@ -137,7 +150,7 @@ class TaskAdmin(PageAdmin):
         form = ContinueForm(request.POST)
         if form.is_valid():
             try:
-                continue_task(access, task, **form.cleaned_data)
+                continue_task(access, task, **form.cleaned_data, scope=_chosen_scope(request, task))
             except Declined as declined:
                 form.add_error(None, str(declined))
             else:
@@ -148,14 +161,14 @@ class TaskAdmin(PageAdmin):
         task, _, _ = self._own_task(request, task_id)
         reset_root(task)
         messages.success(request, gettext("The budget is reset. The next run counts from zero."))
-        return self._back_to(task.pk)
+        return self._back_to(task.pk, request.GET.urlencode())
 
     def cancel(self, request: HttpRequest, task_id: str) -> HttpResponse:
         task, _, access = self._own_task(request, task_id)
-        count = cancel_tasks(access.user, task)
+        count = cancel_tasks(access.user, task, scope=_chosen_scope(request, task))
         message = ngettext("%(count)d run was cancelled.", "%(count)d runs were cancelled.", count)
         messages.info(request, message % {"count": count})
-        return self._back_to(task.pk)
+        return self._back_to(task.pk, request.GET.urlencode())
 
     def _task(self, request: HttpRequest, task_id: str) -> tuple[Task, Model, Access]:
         task = Task.objects.filter(pk__in=_keys(Task, task_id)).first()
@@ -182,22 +195,58 @@ class TaskAdmin(PageAdmin):
     def _subject_models(self) -> list[type[Model]]:
         return [each.model for each in subject_admins() if each.admin_site is self.admin_site]
 
-    def _back_to(self, task_id: int | None) -> HttpResponse:
-        return HttpResponseRedirect(self.url("editor_actions_task_change", task_id))
+    def _back_to(self, task_id: int | None, query: str = "") -> HttpResponse:
+        url = self.url("editor_actions_task_change", task_id)
+        return HttpResponseRedirect(f"{url}?{query}" if query else url)
 
 
-def _progress(task: Task, runs: list[Run], story: Story) -> dict[str, Any]:
+def _chosen_scope(request: HttpRequest, task: Task) -> str:
+    """`?run=` names one of the conversation's tasks by any of its runs."""
+    if "run" not in request.GET:
+        return latest_scope(task)
+    return scope_of(
+        get_object_or_404(task.runs.only("options"), pk__in=_keys(Run, request.GET["run"]))
+    )
+
+
+def _latest(runs: QuerySet[Run]) -> list[Run]:
+    return list(runs.defer("transcript").order_by("-pk")[:RUNS_SHOWN])[::-1]
+
+
+def _row(first: Run, last: Run, record: Model, writes: int) -> dict[str, Any]:
+    is_told = last.termination_reason == Termination.FINISHED and last.written
+    return {
+        "first": first,
+        "record": record,
+        "outcome": task_outcome(last),
+        "has_untold_writes": writes and not is_told,
+    }
+
+
+def _other_tasks(runs: list[Run], story: Story) -> list[dict[str, Any]]:
+    """The newest first."""
+    by_scope = defaultdict(list)
+    for run in runs:
+        by_scope[scope_of(run)].append(run)
+    return [
+        {"first": own[0], "outcome": task_outcome(own[-1]), "entries": list(story.tell(own))}
+        for own in reversed(by_scope.values())
+    ]
+
+
+def _progress(task: Task, runs: list[Run], policy: Policy) -> dict[str, Any]:
     last = runs[-1]
-    is_working = any(run.status in WORKING for run in runs) or is_handing_over(last)
+    is_working = any(run.status in WORKING for run in runs) or is_handing_over(last, policy)
+    is_due = calls_for_executor(last, policy)
     is_known = last.provider in settings.PROVIDERS
     return {
         "last": last,
-        "plan": plan_of(last),
-        "meter": Meter.of(task, Limits(**last.limits)),
+        "meter": Meter.of(kept_root(task, scope_of(last), last), Limits(**last.limits)),
         "is_working": is_working,
         "is_live": is_working or any(run.is_live for run in runs),
         "may_continue": not (last.is_live or is_working),
-        "is_stalled": calls_for_executor(last) and not is_working,
+        "is_stalled": is_due and not is_working,
+        "lacks_approved_plan": was_to_hand_over(last) and not is_due,
         "is_offline": is_known and not get_alias(last.provider).backend.is_language_model,
     }
 

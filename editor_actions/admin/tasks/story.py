@@ -1,4 +1,4 @@
-"""A conversation as its page tells it. Transcripts stay unread: they hold what tools returned."""
+"""Tasks as their page tells them. Transcripts stay unread: they hold what tools returned."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,12 +9,13 @@ from typing import Any
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 
-from agent_runtime.coordinator.handover import calls_for_executor, plan_of
+from agent_runtime.coordinator.handover import plan_of
 from agent_runtime.models import Event, Run
 from agent_runtime.records.access import Access
 from agent_runtime.records.changes import Change
 from agent_runtime.runs.states import Role, Status, Termination
 from agent_runtime.tools.gate import Policy
+from approvals.inbox.entries import plain_value
 from approvals.models import Verdict
 from approvals.visibility import NamedRecords
 
@@ -34,12 +35,12 @@ class Entry:
     remark: str = ""
     tone: str = ""
     # Each is a field's label and its new value.
-    values: Sequence[tuple[str, Any]] = ()
+    values: Sequence[tuple[str, str]] = ()
 
 
 class Story:
     def __init__(self, access: Access, runs: list[Run]) -> None:
-        self.runs = runs
+        self.handed_over = {run.planner_id for run in runs}
         self.policy = Policy()
         self.steps: dict[int, list[Event | Verdict]] = defaultdict(list)
         changes = {run.pk: run.changes for run in runs}
@@ -50,26 +51,28 @@ class Story:
             changes[verdict.run_id] += _changes(verdict)
         self.records = NamedRecords(access, runs, lambda run: changes[run.pk])
 
-    def __iter__(self) -> Iterator[Entry]:
-        for run in self.runs:
+    def tell(self, runs: list[Run]) -> Iterator[Entry]:
+        """The entries of one task, whose runs are given oldest first."""
+        request = ""
+        for run in runs:
             if run.planner_id is None:
-                yield self._request(run)
+                yield self._request(run, request)
+            request = run.note
             entries = [self._step(run, step) for step in self.steps[run.pk]]
             entries += self._ending(run)
             # An undo can come after the run's end, and an open card has no time yet.
             yield from sorted(entries, key=lambda entry: (entry.at is None, entry.at))
 
-    def _request(self, run: Run) -> Entry:
+    def _request(self, run: Run, so_far: str) -> Entry:
         task, name = run.options["task"], {"requester": run.requester_name}
         if task["continues"]:
             heading, remark = gettext("%(requester)s continued") % name, ""
+            text = run.note.removeprefix(so_far).strip()
         else:
-            heading = gettext("%(requester)s asked") % name
+            heading, text = gettext("%(requester)s asked") % name, run.note
             labels = ", ".join(self.policy.label(each) for each in task["tools"])
             remark = gettext("Tools: %(tools)s") % {"tools": labels} if labels else ""
-        return Entry(
-            kind="request", at=run.created_at, heading=heading, text=run.note, remark=remark
-        )
+        return Entry(kind="request", at=run.created_at, heading=heading, text=text, remark=remark)
 
     def _step(self, run: Run, step: Event | Verdict) -> Entry:
         if isinstance(step, Event):
@@ -106,11 +109,12 @@ class Story:
         values = [(_field_label(run, each), self._value(run, each)) for each in changes]
         return Entry(kind="write", heading=heading, values=values, **common)
 
-    def _value(self, run: Run, change: Change) -> Any:
+    def _value(self, run: Run, change: Change) -> str:
         model = change.model_field.related_model
         if isinstance(model, type) and change.after is not None:
-            return self.records.get(run, model, change.after) or gettext("Not available")
-        return change.after
+            target = self.records.target(run, model, change.after)
+            return str(target or gettext("Unavailable record"))
+        return plain_value(change.model_field, change.after).text
 
     def _ending(self, run: Run) -> Iterator[Entry]:
         reason, at = run.termination_reason, run.ended_at
@@ -130,9 +134,16 @@ class Story:
                 at=at,
                 heading=f"{run.get_role_display()}: {run.get_termination_reason_display()}",
                 text=run.explanation,
-                remark=gettext("The task goes on without a plan.") * calls_for_executor(run),
+                remark=gettext("The task goes on without a plan.") * (run.pk in self.handed_over),
                 tone="bad" if run.status == Status.FAILED else "warn",
             )
+
+
+def task_outcome(last: Run) -> str:
+    """How a task stands. Unlike a run's outcome, a write does not hide that it was stopped."""
+    if last.termination_reason != Termination.FINISHED:
+        return str(last.get_termination_reason_display() or last.get_status_display())
+    return gettext("Planned") if last.role == Role.PLANNER else str(last.outcome.label)
 
 
 def _changes(verdict: Verdict) -> list[Change]:
