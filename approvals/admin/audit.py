@@ -61,9 +61,7 @@ class VerdictAdmin(PageAdmin):
                 "action": action_label(verdict.run, policy),
                 "record": reading.subject(verdict.run, verdict),
                 "others": reading.others(verdict),
-                "may_undo": verdict.is_approval
-                and verdict.undo_key is None
-                and reading.offers_undo(verdict.run),
+                "may_undo": reading.offers_undo(verdict.run, verdict),
             }
             for verdict in verdicts
         ]

@@ -96,9 +96,9 @@ def verdict_fields(verdict: Verdict) -> list[FieldHistory]:
 
 def verdict_outlines(runs: Iterable[Run]) -> dict[int, list[Verdict]]:
     """Each run's verdicts in order, without their values."""
-    verdicts = Verdict.objects.filter(run__in=runs).only("run", "kind", "names", "changed")
+    verdicts = Verdict.objects.filter(run__in=runs)
     by_run = defaultdict(list)
-    for verdict in verdicts.order_by("pk"):
+    for verdict in verdicts.only("run", "kind", "undoes", "names", "changed").order_by("pk"):
         by_run[verdict.run_id].append(verdict)
     return by_run
 

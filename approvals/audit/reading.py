@@ -90,10 +90,14 @@ class Reading:
         )
         return not any(unseen) and len(self.shown(run, fields)) == len(fields)
 
-    def offers_undo(self, run: Run) -> bool:
-        written = (each for each in self._verdicts[run.pk] if each.is_approval)
-        changed = (change for verdict in written for change in verdict.changed_records)
-        return may_undo(self.access, run) and not any(self._is_gone(run, c) for c in changed)
+    def offers_undo(self, run: Run, verdict: Verdict | None = None) -> bool:
+        """Of that verdict's write, by default of all that stand."""
+        verdicts = self._verdicts[run.pk]
+        undone = {each.undoes_id for each in verdicts}
+        chosen = [verdict] if verdict else verdicts
+        standing = [each for each in chosen if each.is_approval and each.pk not in undone]
+        is_gone = any(self._is_gone(run, c) for each in standing for c in each.changed_records)
+        return bool(standing) and may_undo(self.access, run) and not is_gone
 
     def _changed(self, run: Run) -> list[Change]:
         return [change for each in self._verdicts[run.pk] for change in each.changed_records]

@@ -16,6 +16,8 @@ from agent_runtime.records.sources import Source, read_sources
 from agent_runtime.runs.states import Role
 from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.gate import Gate, Policy
+from approvals.audit.history import field_histories
+from approvals.audit.reading import Reading
 from approvals.models import Verdict
 from approvals.rights import removed_code_refusal
 from approvals.visibility import NamedRecords
@@ -38,11 +40,16 @@ class Desk:
 
     @cached_property
     def comments(self) -> dict[int, list[Verdict]]:
-        """The changes that approvers have asked for, by run."""
+        """The changes that approvers have asked for, by run, where the viewer may read them."""
         asked = Verdict.objects.filter(run__in=self.runs, kind=Verdict.Kind.CHANGES_ASKED)
         comments = defaultdict(list)
         for verdict in asked.only("run", "approver_name", "comment").order_by("pk"):
             comments[verdict.run_id].append(verdict)
+        fields = {run: field_histories(run.changes) for run in self.runs if run.pk in comments}
+        reading = Reading(self.access, fields, fields)
+        for run in fields:
+            if not reading.shows_remarks(run, fields[run]):
+                del comments[run.pk]
         return comments
 
     @cached_property

@@ -15,6 +15,7 @@ _STOPS = ".。"
 _PUNCTUATION = re.escape(QUOTES + _OPENING + _CLOSING + _STOPS)
 _ENTRY = re.compile(rf"[{_PUNCTUATION}]{{0,4}}[^{_SEPARATORS}{_PUNCTUATION}][^{_SEPARATORS}]*")
 _LAST_WORD = re.compile(rf"[{_SEPARATORS}][^{_SEPARATORS}]*\Z")
+_FIRST_WORD = re.compile(r"(\S+)[^\r\n]*")
 _NUMBERED_LINE = re.compile(r"^ {0,8}(\d{1,5})[.)][ \t]{1,8}(?=\S)", re.MULTILINE)
 
 _ID_HEADINGS = {"id", "pk"}
@@ -45,6 +46,8 @@ def split(text: str, is_id: IsId) -> tuple[Iterator[str], int | None]:
     for delimiter in "\t;,":
         if table := _Table.detect(text, delimiter, is_id):
             return table.entries(), table.column + 1
+    if _are_spaced_rows(text, is_id):
+        return (line[1] for line in _FIRST_WORD.finditer(text)), 1
     return _words(text), None
 
 
@@ -116,6 +119,16 @@ def _are_tabbed_rows(rows: list[_Cells], wide: list[_Cells], is_id: IsId) -> boo
         cells = list(rows[0].values())
         return is_id(cells[0]) and not all(map(is_id, _words(" ".join(cells))))
     return len(wide) * 2 > len(rows)
+
+
+def _are_spaced_rows(text: str, is_id: IsId) -> bool:
+    """Lines such as "22 Top 10 tips". Lines of nothing but ids are a list."""
+    lines = list(islice(_FIRST_WORD.finditer(text[:_SAMPLED_CHARACTERS]), _SAMPLED_ROWS))
+    if len(lines) < 2 or not all(is_id(line[1]) or _is_heading(line[1]) for line in lines):
+        return False
+    wide = [words for line in lines if len(words := list(_words(line[0]))) > 1]
+    with_text = sum(not all(map(is_id, words[1:])) for words in wide)
+    return with_text > 0 and with_text * 2 >= len(wide)
 
 
 def _are_csv_rows(rows: list[_Cells], wide: list[_Cells], is_id: IsId) -> bool:

@@ -104,11 +104,24 @@ URL = "https://example.com/office/auth/group"
         '22\t"Two lines\n7 and more"\n23\t"Big" sale\n24\tAsh',
         '22\t"Unclosed\n23\tElm\n24\tAsh',
         '22,"Oak, 2 m",5\n23,Elm,6\n24,Ash,7',
+        "22 Top 10 tips\n23 About\n24 5 ways to sand",
+        "  22  Top 10 tips\r\n\r\n  23\u00a02024\r\n  24",
+        "22 23\n24",
         "22;Oak;1,5\n23;Elm;2,5\n24;Ash;3",
     ],
 )
 def test_ids_are_taken_as_people_paste_them(text):
     assert parse_ids(text, Group, 10) == parsed([22, 23, 24])
+
+
+def test_a_list_with_a_stray_word_is_no_table():
+    assert parse_ids("22, 23 and 24\n25, 26", Group, 10) == parsed([22, 23, 24, 25, 26], junk=1)
+    assert parse_ids("22 x\n23 24\n25 26", Group, 10) == parsed([22, 23, 24, 25, 26], junk=1)
+
+
+def test_rows_with_spaces_say_that_one_column_was_read():
+    result = parse_ids("ID Title\n22 Top 10 tips\n23 Oak", Group, 10)
+    assert (result.keys, result.untaken) == ([22, 23], {"junk": ["ID"], "column": 1})
 
 
 def test_one_spreadsheet_row_is_one_record():
