@@ -15,9 +15,9 @@ from agent_runtime.records.access import Access
 from agent_runtime.records.changes import Change
 from agent_runtime.runs.states import Role, Status, Termination
 from agent_runtime.tools.gate import Policy
-from approvals.inbox.entries import plain_value
+from approvals.audit.history import field_histories, verdict_fields
+from approvals.audit.reading import Reading
 from approvals.models import Verdict
-from approvals.visibility import NamedRecords
 
 _VERDICT_TONES: dict[str, str] = {
     Verdict.Kind.APPROVED: "good",
@@ -43,13 +43,14 @@ class Story:
         self.handed_over = {run.planner_id for run in runs}
         self.policy = Policy()
         self.steps: dict[int, list[Event | Verdict]] = defaultdict(list)
-        changes = {run.pk: run.changes for run in runs}
+        fields = {run.pk: field_histories(run.changes) for run in runs}
         for read in Event.objects.filter(run__in=runs, kind=Event.Kind.READ):
             self.steps[read.run_id].append(read)
         for verdict in Verdict.objects.filter(run__in=runs):
             self.steps[verdict.run_id].append(verdict)
-            changes[verdict.run_id] += _changes(verdict)
-        self.records = NamedRecords(access, runs, lambda run: changes[run.pk])
+            fields[verdict.run_id] += verdict_fields(verdict)
+        self.reading = Reading(access, runs, {run: fields[run.pk] for run in runs})
+        self.whole = {run for run in runs if self.reading.shows_remarks(run, fields[run.pk])}
 
     def tell(self, runs: list[Run]) -> Iterator[Entry]:
         """The entries of one task, whose runs are given oldest first."""
@@ -82,7 +83,7 @@ class Story:
                 "tool": tool,
             }
             return Entry(kind="read", at=step.created_at, heading=heading)
-        remark = f"{step}. {step.comment}".strip()
+        remark = f"{step}. {self._words(run, step.comment)}".strip()
         tone = _VERDICT_TONES.get(step.kind, "")
         if step.kind == Verdict.Kind.UNDONE:
             heading = gettext("Change undone")
@@ -101,39 +102,45 @@ class Story:
     ) -> Entry:
         common: dict[str, Any] = {"at": at, "remark": remark, "tone": tone}
         if run.role == Role.PLANNER:
-            heading = gettext("Plan proposed")
-            return Entry(kind="plan", heading=heading, text=changes[0].after, **common)
-        if not self.records.shows(run, changes):
+            heading, text = gettext("Plan proposed"), self._words(run, changes[0].after)
+            return Entry(kind="plan", heading=heading, text=text, **common)
+        fields = field_histories(changes)
+        if self.reading.shown(run, fields) != fields:
             text = gettext("You may not see these values.")
             return Entry(kind="write", heading=heading, text=text, **common)
-        values = [(_field_label(run, each), self._value(run, each)) for each in changes]
+        values = [
+            (_field_label(run, each), self.reading.value(run, None, each, each.after).text)
+            for each in changes
+        ]
         return Entry(kind="write", heading=heading, values=values, **common)
 
-    def _value(self, run: Run, change: Change) -> str:
-        model = change.model_field.related_model
-        if isinstance(model, type) and change.after is not None:
-            target = self.records.target(run, model, change.after)
-            return str(target or gettext("Unavailable record"))
-        return plain_value(change.model_field, change.after).text
+    def _words(self, run: Run, text: str) -> str:
+        """What a model or an approver wrote may quote any of the run's records."""
+        if run in self.whole or not text:
+            return text
+        return gettext("(not shown)")
 
     def _ending(self, run: Run) -> Iterator[Entry]:
         reason, at = run.termination_reason, run.ended_at
+        explanation = self._words(run, run.explanation)
         if run.status == Status.WAITING:
             heading, remark = gettext("Change proposed"), run.get_status_display()
             yield self._card(run, run.changes, heading, None, remark, "warn")
         elif reason == Termination.FINISHED and run.role == Role.EXECUTOR:
-            yield Entry(kind="reply", at=at, heading=gettext("Reply"), text=run.explanation)
+            yield Entry(kind="reply", at=at, heading=gettext("Reply"), text=explanation)
         elif reason == Termination.FINISHED:
             verdicts = [step for step in self.steps[run.pk] if isinstance(step, Verdict)]
             if not any(verdict.kind == Verdict.Kind.APPROVED for verdict in verdicts):
                 heading = gettext("Plan as edited") if verdicts else gettext("Plan")
-                yield Entry(kind="plan", at=at, heading=heading, text=plan_of(run))
+                yield Entry(
+                    kind="plan", at=at, heading=heading, text=self._words(run, plan_of(run))
+                )
         elif reason and reason != Termination.DENIED:
             yield Entry(
                 kind="notice",
                 at=at,
                 heading=f"{run.get_role_display()}: {run.get_termination_reason_display()}",
-                text=run.explanation,
+                text=explanation,
                 remark=gettext("The task goes on without a plan.") * (run.pk in self.handed_over),
                 tone="bad" if run.status == Status.FAILED else "warn",
             )
