@@ -37,8 +37,6 @@ class InboxAdmin(PageAdmin):
     # Leaving the page would lose what the approver has typed.
     leaves_for_login = False
 
-    leaves_for_login = False
-
     def get_urls(self) -> list[URLPattern]:
         read_or_post = require_http_methods(["GET", "HEAD", "POST"])
         varying = vary_on_headers("HX-Request")
