@@ -60,6 +60,18 @@ def test_the_model_hears_what_was_stored(heading, fake, start, approver, product
     ]
 
 
+@pytest.mark.parametrize("edits", [None, {"teaser": "Elm."}], ids=["as proposed", "edited"])
+def test_the_calls_result_names_a_value_that_the_approver_changed(edits, fake, start, approver):
+    fake.script(call("write_teaser", teaser="Oak."), text("Written."))
+    start(plan=False)
+    approve_latest(approver, edits=edits)
+    result = fake.requests[-1]["messages"][-1]
+    saved, _, values = result["content"].partition(" Stored in place of your values: ")
+    assert (result["role"], saved) == ("tool", "Approved and saved.")
+    stored = {each["field"]: each["value"] for each in json.loads(values or "[]")}
+    assert stored == (edits or {})
+
+
 def test_it_hears_which_plan_was_denied_and_whose_reason_it_is(fake, start, approver, told):
     fake.script(text(PLAN))
     plan = start()
