@@ -217,7 +217,8 @@ def test_an_untrusted_planner_is_not_shown_the_record(fake, settings, configure,
     trusted = settings.AGENT_PROVIDERS["default"]
     settings.AGENT_PROVIDERS = {"default": trusted, "other": {**trusted, "TRUST_ZONE": "untrusted"}}
     model = LanguageModel.objects.create(name="outside", provider="other")
-    configure(planner_configuration=Configuration.objects.create(name="plans", model=model))
+    plans = Configuration.objects.create(name="plans", model=model)
+    configure(planner_configuration=plans, review_plan=False)
     assert "not trusted" in start_task(editor, product, "Go.", ["write_teaser"]).explanation
     assert [request["model"] for request in fake.requests] == ["fake"]
 

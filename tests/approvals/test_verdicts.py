@@ -145,7 +145,8 @@ def test_the_round_limit_survives_resumes(fake, configure, propose, product, app
     run = propose(product)
     for _ in range(2):
         ask_for_changes(approver, run.pk, fresh(run).digest, "Again.")
-    assert (bool(fresh(run).setback), len(fake.requests)) == (True, 2)
+    (card,) = pending(approver)
+    assert ("round" in card.setback.lower(), len(fake.requests)) == (True, 2)
 
 
 def test_the_root_limit_bounds_asking_for_changes(fake, configure, propose, product, approver):
@@ -153,7 +154,8 @@ def test_the_root_limit_bounds_asking_for_changes(fake, configure, propose, prod
     fake.script(call(teaser="Oak.", usage=(800, 20)))
     run = propose(product)
     ask_for_changes(approver, run.pk, run.digest, "Again.")
-    assert (bool(fresh(run).setback), len(fake.requests)) == (True, 1)
+    (card,) = pending(approver)
+    assert (card.setback, len(fake.requests)) == ("The token limit is reached.", 1)
 
 
 @pytest.mark.parametrize("comment", [" ", "x" * 2001, "Use sk-" + "a1B2" * 12])

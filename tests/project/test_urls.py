@@ -23,7 +23,7 @@ from approvals.api import approve
 from editor_actions.models import CustomAction
 from editor_site.content.models import ContentElement, Image, Page
 from tests.conftest import fresh, make_pages, make_user
-from tests.fake_provider import call, text
+from tests.fake_provider import call, error, text
 
 MARKER = "zanzibar"
 ACTION = "update_page_metadata"
@@ -57,6 +57,8 @@ languagemodel_redirect     302 302 302 302    302  302  302  302
 proposal_changelist        200 200 200 200    405  405  405  405
 proposal_mail              405 405 405 405    302* 302* 302* 302*
 proposal_card              404 200 200 200    200  200  302* 302*
+proposal_digests           200 200 200 200    405  405  405  405
+proposal_again             405 405 405 405    404  302* 302* 302*
 proposal_undo              405 405 405 405    302  302  302* 302*
 proposal_withdraw          405 405 405 405    302  302* 302  302
 proposal_source            404 200 200 200    405  405  405  405
@@ -71,7 +73,7 @@ action_confirm             302 200 200 200    302  302* 302* 302*
 batch_changelist           200 200 200 200    405  405  405  405
 batch_change               404 200 404 200    405  405  405  405
 batch_cancel               405 405 405 405    404  302* 404  302*
-batch_retry                405 405 405 405    404  302  404  403
+batch_retry                405 405 405 405    404  302* 404  403
 customaction_changelist    403 403 403 200    403  403  403  200
 customaction_add           403 403 403 200    403  403  403  302*
 customaction_history       403 403 403 200    403  403  403  200
@@ -167,6 +169,8 @@ def samples(fake, configuration, configure, editor, approver, propose, settings,
     # As if no worker had taken it yet, so that its batch has something to cancel.
     queued = propose(make_pages(1)[0], ACTION)
     Run.objects.filter(pk=queued.pk).update(status=Status.QUEUED, proposal={})
+    fake.script(error(400))
+    failed = propose(Page.objects.create(title=MARKER, slug="failed", hidden=True), ACTION)
     custom = {"label": "Job", "instruction": "Do it.", "subject_type": "content.page"}
     custom |= {"reads": ["title"], "writes": ["description"]}
     elements = {"elements-TOTAL_FORMS": 0, "elements-INITIAL_FORMS": 0}
@@ -206,6 +210,7 @@ def samples(fake, configuration, configure, editor, approver, propose, settings,
     own_arguments = {
         "proposal_undo": {"run_id": applied.pk},
         "batch_cancel": {"batch_id": queued.batch_id},
+        "batch_retry": {"batch_id": failed.batch_id},
         "task_cancel": {"task_id": live_task},
         "admin:view_on_site": {"object_id": page.pk},
         "content:image": {"name": image.file.name},
@@ -214,12 +219,14 @@ def samples(fake, configuration, configure, editor, approver, propose, settings,
     queries = {
         "action_confirm": f"{about}&action={ACTION}",
         "task_add": about,
+        "proposal_digests": f"?run={waiting.pk}",
         "customaction_add": "?subject_type=content.page",
         "admin:autocomplete": "?app_label=content&model_name=contentelement&field_name=page",
     }
     seen = {"seen-runs": 1, "seen-tokens": 10**6}
     forms = {
         "proposal_card": {"verdict": "approve", "digest": waiting.digest},
+        "proposal_again": {"digest": waiting.digest},
         "proposal_mail": {"mail": "off"},
         "action_changelist": {"model": "content.page", "action": ACTION, "ids": page.pk},
         "action_confirm": {"start": "", "batch_id": uuid4(), **seen},
@@ -313,6 +320,13 @@ def test_staff_without_rights_see_no_record_text(client, samples, users, headers
         got = client.get(address, headers=headers, follow=True)
         posted = client.post(address, deepcopy(form), headers=headers, follow=True)
         assert MARKER not in everything_sent(got) + everything_sent(posted), name
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_digest_goes_only_to_those_who_see_its_card(client, samples, users, role):
+    client.force_login(users[role])
+    digests = list(client.get(samples["proposal_digests"][0]).json().values())
+    assert digests == ([] if role == "staff" else [samples["proposal_card"][1]["digest"]])
 
 
 def test_an_admin_does_see_the_marker(client, samples, superuser):

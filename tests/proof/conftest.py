@@ -79,10 +79,10 @@ def wait_for_rest():
     until(lambda: not Run.objects.filter(status__in=WORKING).exists())
 
 
-def assert_books_balance(fake):
-    """No reservation is left, nothing is charged twice, and no request went uncharged."""
+def assert_books_balance(fake, refused=0):
+    """No reservation is left, nothing is charged twice, and no served request went uncharged."""
     assert not Run.objects.filter(reserved_tokens__gt=0).exists()
     metered = Meter.objects.aggregate(n=Sum("requests", default=0), t=Sum("tokens", default=0))
     runs = Run.objects.defer("transcript")
-    assert metered["n"] == sum(run.requests for run in runs) >= fake.count
+    assert metered["n"] == sum(run.requests for run in runs) >= fake.count - refused
     assert metered["t"] == sum(run.tokens for run in runs)

@@ -10,7 +10,7 @@ from tests.proof.cluster import until
 from tests.proof.conftest import assert_books_balance, new_keys, wait_for_rest, writes
 from tests.shop.models import Product
 
-# Each fault, the most requests that a run may spend on it, and what the editor then reads.
+# Each fault, the most requests that a run may send, and what the editor then reads.
 FAULTS = {
     "429": (lambda: error(429, headers={"Retry-After": "0"}), 3, "HTTP 429"),
     "500": (lambda: error(500, headers={"Retry-After": "0"}), 3, "HTTP 500"),
@@ -20,27 +20,33 @@ FAULTS = {
     "garbage": (provider.garbage, 2, "answer"),
     "100 MB": (provider.huge, 2, "larger than 4 MB"),
 }
+# The provider serves nothing, so nothing is charged.
+REFUSALS = ("429", "500")
 
 
 def test_each_fault_of_the_provider_ends_readably_in_bounded_memory(cluster, fake, report):
     patient = cluster.web()
     cluster.configure(PROOF_TIMEOUT=0.5)
     impatient = cluster.web()
-    seconds = {}
+    seconds, refused = {}, 0
     for web in (patient, impatient):
         web.call("start", new_keys(1))
     megabytes = patient.call("memory")
     for name, (fault, most_requests, words) in FAULTS.items():
         fake.answer = lambda body, fault=fault: fault()
         web, started = impatient if name in ("hang", "drip") else patient, time.monotonic()
+        before = fake.count
         run = Run.objects.get(batch_id=web.call("start", new_keys(1)))
         seconds[name] = round(time.monotonic() - started, 1)
         assert run.outcome == "failed"
-        assert run.requests <= most_requests
+        sent = fake.count - before
+        assert 0 < sent <= most_requests
+        assert (run.requests, run.estimated) == ((0, False) if name in REFUSALS else (sent, True))
+        refused += sent - run.requests
         assert words in run.explanation
     growth = patient.call("memory") - megabytes
     assert growth < 50
-    assert_books_balance(fake)
+    assert_books_balance(fake, refused)
     report(seconds=seconds, megabytes=round(growth, 1))
 
 
@@ -53,7 +59,7 @@ def test_a_worker_gets_past_each_fault_of_the_provider(cluster, fake):
     web.call("start", new_keys(21))
     wait_for_rest()
     assert Run.objects.filter(status="waiting").count() == 21
-    assert_books_balance(fake)
+    assert_books_balance(fake, len(REFUSALS))
 
 
 @pytest.mark.parametrize("fault", ["refusal", "second write", "kill"])

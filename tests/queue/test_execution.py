@@ -135,9 +135,11 @@ def test_cancel_ends_an_idle_run_at_once(broker, enqueue, fake, editor, state):
     assert (fresh(run).digest, fake.count, cancel(run.pk, editor)) == ("", requests, False)
 
 
-@pytest.mark.parametrize("answer", [call(), error(429)], ids=["proposal", "rate limit"])
-def test_cancel_during_a_request_charges_it_and_goes_no_further(
-    broker, enqueue, fake, editor, answer
+@pytest.mark.parametrize(
+    ("answer", "served"), [(call(), 1), (error(429), 0)], ids=["proposal", "rate limit"]
+)
+def test_cancel_during_a_request_charges_what_was_served_and_goes_no_further(
+    broker, enqueue, fake, editor, answer, served
 ):
     run = enqueue()
 
@@ -149,7 +151,7 @@ def test_cancel_during_a_request_charges_it_and_goes_no_further(
     fake.script(cancel_meanwhile)
     broker.drain()
     assert (fresh(run).outcome, fresh(run).reserved_tokens) == ("cancelled", 0)
-    assert Meter.objects.get().requests == fake.count == 1
+    assert (sum(meter.requests for meter in Meter.objects.all()), fake.count) == (served, 1)
 
 
 def test_cancel_outlives_the_worker_that_was_to_honour_it(enqueue, editor):

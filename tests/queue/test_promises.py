@@ -18,6 +18,7 @@ from agent_runtime import api
 from agent_runtime.budgets.reservations import reservations
 from agent_runtime.budgets.room import OverBudget
 from agent_runtime.models import Budget, Configuration, Meter, Run
+from agent_runtime.providers.errors import ProviderError
 from agent_runtime.runs import steps, transitions
 from agent_runtime.runs.states import WORKING, Ended
 from agent_runtime.runs.sweep import sweep
@@ -53,6 +54,8 @@ class Promises(RuleBasedStateMachine):
         self.cards, self.decided, self.applied = [], set(), []
         self.stalled, self.failures = [], []
         self.saves = self.expected_saves = self.edits = 0
+        # Refusals that the runtime has taken note of. Only those go uncharged.
+        self.refused = 0
         post_save.connect(self.count_save, sender=Product)
 
     def count_save(self, **kwargs):
@@ -60,6 +63,7 @@ class Promises(RuleBasedStateMachine):
 
     def answer(self, body):
         if self.failures:
+            self.refused += 1
             return error(self.failures.pop(), headers={"Retry-After": "0"})
         if body["messages"][-1]["content"] == "Approved and saved.":
             return text("Done.")
@@ -96,13 +100,17 @@ class Promises(RuleBasedStateMachine):
         ):
             with reservations(run, step.active.configuration) as room, suppress(OverBudget, Ended):
                 if room.reserve(run, step.request, step.input_tokens):
-                    self.stalled.append((step, steps.send(step)))
+                    answer = steps.send(step)
+                    self.refused -= isinstance(answer.result, ProviderError)
+                    self.stalled.append((step, answer))
 
     @precondition(lambda self: self.stalled)
     @rule()
     def a_stalled_worker_wakes(self):
+        step, answer = self.stalled.pop()
         with suppress(transitions.Lost):
-            steps.conclude(*self.stalled.pop())
+            steps.conclude(step, answer)
+            self.refused += isinstance(answer.result, ProviderError)
 
     @rule(status=st.sampled_from([429, 400, 401]))
     def the_provider_fails_once(self, status):
@@ -175,13 +183,17 @@ class Promises(RuleBasedStateMachine):
         assert self.saves == self.expected_saves
 
     @invariant()
-    def every_request_is_charged_or_reserved_within_the_budget(self):
+    def every_served_request_is_charged_or_reserved_within_the_budget(self):
         runs = Run.objects.all()
         charged = sum(Meter.objects.values_list("requests", flat=True))
         reserved = [run.status for run in runs if run.reserved_tokens]
         assert set(reserved) <= {"running"}
         assert charged == sum(run.requests for run in runs)
-        assert charged + len(reserved) == self.fake.count <= self.budget.monthly_requests
+        assert (
+            charged + len(reserved)
+            == self.fake.count - self.refused
+            <= self.budget.monthly_requests
+        )
 
     @invariant()
     def every_run_has_a_deadline_or_an_outcome(self):
