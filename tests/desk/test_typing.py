@@ -156,6 +156,21 @@ def test_a_restored_card_appears_by_itself(open_inbox, make_cards, fake, slowly)
     expect(page.locator(".ea-result")).to_contain_text("Applied")
 
 
+def test_a_stored_comment_is_never_called_unsaved(open_inbox, make_cards, fake, superuser):
+    (run,) = make_cards(1)
+    fake.script(call(teaser="Oak for folk."))
+    page = open_inbox(superuser)
+    page.keyboard.press("j")
+    write(page, "c", run, "Rhyme.")
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_role("status")).to_contain_text("This is the new proposal.")
+    # The card of a deleted record quotes no comments.
+    Product.objects.all().delete()
+    page.reload()
+    expect(page.locator(f"#card-{run.pk}")).to_contain_text("can no longer be written")
+    expect(page.locator(".ea-card .ea-leftover")).to_have_count(0)
+
+
 def test_a_card_replaced_unasked_takes_no_key_at_once(open_inbox, make_cards, fake, superuser):
     (run,) = make_cards(1)
     page = open_inbox()

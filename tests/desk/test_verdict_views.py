@@ -7,7 +7,7 @@ from approvals.api import approve, ask_for_changes, deny
 from approvals.inbox.drafts import text_mark
 from approvals.models import Verdict
 from tests.conftest import fresh, make_pages
-from tests.desk.conftest import HTMX, INBOX, TEASER, buttons, send, shown, url, words
+from tests.desk.conftest import HTMX, INBOX, TEASER, buttons, client_of, send, shown, url, words
 from tests.fake_provider import call, error, text
 from tests.shop.models import Product
 
@@ -104,6 +104,19 @@ def test_a_failed_rework_brings_the_card_back_and_is_not_green(desk, card, fake,
     response = send(desk, card, "ask", headers, comment="Rhyme.")
     assert fresh(card).setback in words(response)
     assert (shown(response), "ea-good" in response.text) == ([card.pk], False)
+
+
+@pytest.mark.parametrize("has_card", [False, True])
+def test_a_reply_about_a_deleted_record_is_hidden(fake, propose, product, superuser, has_card):
+    desk = client_of(superuser)
+    fake.answer = text("Is it oak?")
+    fake.script(*[call()] * has_card)
+    run = propose(product)
+    if has_card:
+        send(desk, run, "ask", comment="Rhyme.")
+    assert "Is it oak?" in words(desk.get(url("card", run.pk)))
+    product.delete()
+    assert "Is it oak?" not in words(desk.get(url("card", run.pk)))
 
 
 @pytest.mark.parametrize("by_colleague", [False, True])

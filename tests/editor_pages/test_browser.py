@@ -66,7 +66,7 @@ def test_the_editors_work_needs_no_javascript(chromium, live_server, fake, super
     select_all(page, Product, CustomAction.objects.get().wire_name)
     page.fill("[name=note]", "Mention the oak.")
     page.click("#ea-start")
-    expect(page.get_by_role("alert")).to_contain_text("the estimate has changed")
+    expect(page.get_by_role("alert").filter(has_text="the estimate has changed")).to_be_visible()
     page.click("#ea-start")
     page.get_by_role("button", name="Withdraw").first.click()
     expect(page.get_by_role("link", name="Withdrawn: 1")).to_be_visible()

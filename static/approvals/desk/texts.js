@@ -43,7 +43,12 @@ const deskTexts = (() => {
     // The server has handed the text back itself.
     if (item.querySelector("[data-typed]")) return remember(item);
     const { digest, texts = [] } = JSON.parse(sessionStorage.getItem(key(item))) ?? {};
-    for (const [name, text] of texts) {
+    // A comment that a newer card quotes has been stored. It must never come back as unsaved.
+    const notes = digest === item.dataset.digest ? [] : [...item.querySelectorAll(".ea-note .ea-text")];
+    const isStored = ([name, text]) => name === "comment" && notes.some((note) => note.textContent === text.trim());
+    const unsaved = texts.filter((each) => !isStored(each));
+    if (unsaved.length < texts.length) sessionStorage.setItem(key(item), JSON.stringify({ digest, texts: unsaved }));
+    for (const [name, text] of unsaved) {
       const box = digest === item.dataset.digest && boxNamed(item, name);
       if (box) fill(box, text);
       else if (!item.textContent.includes(text.trim())) leave(item, text);
