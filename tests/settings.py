@@ -1,4 +1,4 @@
-"""The ready site, plus a shop app that stands for a host's own models."""
+"""The ready site, plus two apps that stand for a host's own models."""
 
 import atexit
 import os
@@ -16,7 +16,8 @@ os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
 from editor_site.settings import *  # noqa: E402, F403
 from editor_site.settings import DATABASES, INSTALLED_APPS  # noqa: E402
 
-INSTALLED_APPS = [*INSTALLED_APPS, "tests.shop"]
+INSTALLED_APPS = ["modeltranslation", *INSTALLED_APPS, "reversion", "simple_history"]
+INSTALLED_APPS += ["tests.shop", "tests.newsroom"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 AGENT_TOKENIZER_DIR = Path(_data) / "tokenizer"
 AGENT_PROVIDERS = {"default": {"BACKEND": "agent_runtime.providers.Offline"}}
@@ -25,4 +26,10 @@ AGENT_PROVIDERS = {"default": {"BACKEND": "agent_runtime.providers.Offline"}}
 _is_sqlite = "sqlite" in DATABASES["default"]["ENGINE"]
 DATABASES["default"]["TEST"] = {
     "NAME": f"{_data}/test.sqlite3" if _is_sqlite else f"test_actions_{os.getpid()}"
+}
+# A host's second database, or its replica. It is made only for tests that ask for it.
+DATABASES["other"] = {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": ":memory:",
+    "TEST": {"MIGRATE": False},
 }
