@@ -17,16 +17,19 @@ from agent_runtime.coordinator.conversations import (
 )
 from agent_runtime.coordinator.roots import prepare_root, reset_root
 from agent_runtime.coordinator.toolsets import shared_configuration
+from agent_runtime.database import primary
+from agent_runtime.engine.creation import store
+from agent_runtime.engine.scheduling import resume
+from agent_runtime.engine.transitions import cancel
+from agent_runtime.hosts.access import Access
+from agent_runtime.jobs.agent import AgentJob, AgentState
 from agent_runtime.models import Configuration, Root, Run
-from agent_runtime.records.access import Access
-from agent_runtime.records.sites import site_name_for
-from agent_runtime.runs.creation import new_run, store
-from agent_runtime.runs.scheduling import resume
-from agent_runtime.runs.states import Status, Termination, Written
-from agent_runtime.runs.transitions import cancel
-from agent_runtime.tools.contract import Context, Declined, Invalid, ReadTool, Write, WriteTool
-from agent_runtime.tools.gate import Policy
-from agent_runtime.tools.groups import DataClass, Group
+from agent_runtime.models.states import Declined, Status, Termination, Written
+from agent_runtime.providers.trust import DataClass
+from agent_runtime.records.refusals import Invalid
+from agent_runtime.tools.contract import Context, ReadTool, Write, WriteTool
+from agent_runtime.tools.gate import Gate, Policy
+from agent_runtime.tools.groups import Group
 from agent_runtime.tools.registry import registry
 from agent_runtime.users import User
 
@@ -75,6 +78,7 @@ def enqueue(user: User, prompt: str, **options: Any) -> Run:
     return _start(user, prompt, background=True, **options)
 
 
+@primary()
 def _start(
     user: User,
     prompt: str,
@@ -96,19 +100,18 @@ def _start(
         root_id, limits = parent.root_id, limits.within(Limits(**parent.limits))
     elif root:
         root_id, limits = root.root_id, limits.under(root)
-    access = Access(user, site_name_for(type(subject) if subject else None))
+    gate = Gate(Access.for_user(user, type(subject) if subject else None))
     with transaction.atomic():
-        started = new_run(
-            access,
+        job: AgentJob[AgentState] = AgentJob.new(
+            gate,
             configuration,
             subject,
+            AgentState(tools=tuple(tools)),
             limits,
             note=prompt,
-            tools=list(tools),
-            options={"brief": {}},
             root_id=root_id or Root.objects.create().pk,
             background=background,
         )
-        store([started], Status.QUEUED)
-    resume(started, access)
-    return Run.objects.get(pk=started.pk)
+        store([job.run], Status.QUEUED)
+    resume(job)
+    return Run.objects.get(pk=job.run.pk)

@@ -5,14 +5,13 @@ from typing import Any
 
 from django.apps import apps
 from django.core import checks
-from django.db import DEFAULT_DB_ALIAS, DatabaseError, connections
+from django.db import DEFAULT_DB_ALIAS, DatabaseError, connections, router
 from django.utils.module_loading import import_string
 
 from agent_runtime.conf import settings
+from agent_runtime.fields.changes import installed_model
 from agent_runtime.models import LanguageModel, Run
-from agent_runtime.models.subjects import installed_model
 from agent_runtime.providers.aliases import DEFAULT_ALIAS, get_alias
-from agent_runtime.records.writing import shares_our_database
 from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.registry import registry
 
@@ -96,6 +95,6 @@ def _check_tools() -> Iterator[checks.Error]:
         if model is None:
             hint = "Write it as 'app_label.Model', and check that its app is in INSTALLED_APPS."
             yield _error(6, f"A tool names the unknown model {label!r}.", hint)
-        elif not shares_our_database(model):
+        elif router.db_for_write(model) != DEFAULT_DB_ALIAS:
             hint = "Route it to 'default': a write must commit together with its verdict."
             yield _error(7, f"{label} is written to another database.", hint)

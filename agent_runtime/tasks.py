@@ -3,8 +3,8 @@
 from celery import shared_task
 from django.db import InterfaceError, OperationalError
 
-from agent_runtime.runs.scheduling import execute_queued
-from agent_runtime.runs.sweep import sweep as sweep_runs
+from agent_runtime.engine.scheduling import execute_queued
+from agent_runtime.engine.sweep import sweep as sweep_runs
 
 
 @shared_task(

@@ -1,8 +1,8 @@
 """The inbox's public names."""
 
+from agent_runtime.records.refusals import Refused, Why
 from approvals.inbox.waiting import pending
 from approvals.verdicts.approving import approve
-from approvals.verdicts.refusals import Refused, Why
 from approvals.verdicts.rejecting import ask_for_changes, deny, withdraw
 from approvals.verdicts.undoing import undo
 

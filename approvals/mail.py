@@ -13,9 +13,9 @@ from django.urls import reverse
 from django.utils import translation
 from django.utils.translation import gettext, ngettext
 
+from agent_runtime.hosts.access import Access
 from agent_runtime.models import Run
-from agent_runtime.records.access import Access
-from agent_runtime.runs.states import Status
+from agent_runtime.models.states import Status
 from agent_runtime.tools.gate import Policy
 from agent_runtime.users import User
 from approvals.inbox.waiting import decidable
@@ -74,11 +74,11 @@ def _send(
     others = waiting.exclude(requester=user.pk)
     if (run := others.first()) is None:
         return False
-    count = sum(1 for _ in decidable(Access(user, run.admin_site), others, policy))
+    count = sum(1 for _ in decidable(Access(user, run.host), others, policy))
     if not count:
         return False
     origin = (getattr(settings, "APPROVALS_SITE_URL", "") or origin).rstrip("/")
-    inbox = reverse("admin:approvals_proposal_changelist", current_app=run.admin_site)
+    inbox = reverse("admin:approvals_proposal_changelist", current_app=run.host)
     with translation.override(settings.LANGUAGE_CODE):
         context = {
             "count": count,

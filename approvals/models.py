@@ -5,8 +5,8 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from agent_runtime.fields.changes import Change
 from agent_runtime.models import Run
-from agent_runtime.records.changes import Change
 
 APPROVE_PERMISSION = "approvals.approve_proposal"
 
@@ -49,7 +49,9 @@ class Verdict(models.Model):
     self_approved = models.BooleanField(_("self-approved"), default=False)
     created_at = models.DateTimeField(_("decided"), default=timezone.now)
     comment = models.TextField(_("comment"), blank=True)
-    # What the card showed, unless that is just what was stored.
+    # The plan that the card showed, if it was a planner's.
+    plan = models.TextField(blank=True)
+    # The changes that the card showed, unless that is just what was stored.
     proposed = models.JSONField(default=list)
     stored = models.JSONField(default=list)
     # [model, key, name] of each record that the verdict names, as it was called then.

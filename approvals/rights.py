@@ -1,17 +1,13 @@
-"""Who may decide a proposal."""
-
-from typing import Any
+"""Who may decide a proposal. The inbox, the verdict and mail all ask here."""
 
 from django.db.models import Model
 from django.utils.translation import gettext
 
+from agent_runtime.jobs.base import job_of
 from agent_runtime.models import Run
-from agent_runtime.models.subjects import installed_model
-from agent_runtime.records.access import Access
+from agent_runtime.models.states import Written
 from agent_runtime.records.rights import field_refusal
-from agent_runtime.runs.active import run_refusal
-from agent_runtime.runs.states import Written
-from agent_runtime.tools.gate import Gate, Policy
+from agent_runtime.tools.gate import Gate
 from agent_runtime.users import User, is_superuser
 from approvals.models import APPROVE_PERMISSION
 
@@ -20,38 +16,43 @@ def is_approver(user: User) -> bool:
     return bool(user.has_perm(APPROVE_PERMISSION))
 
 
-def may_read_replies(user: User, requester_id: Any) -> bool:
-    """A task's replies may quote any record that its tools read with the requester's rights."""
-    return bool(user.pk == requester_id or is_superuser(user))
-
-
-def may_undo(access: Access, run: Run) -> bool:
-    return run.written in (Written.APPLIED, Written.EDITED) and is_approver(access.user)
-
-
-def decision_refusal(gate: Gate, run: Run, subject: Model) -> str:
-    """Why an approver may give no verdict at all on a run whose subject they see, or ""."""
+def verdict_refusal(gate: Gate, run: Run, subject: Model) -> str:
+    """Why the gate's user may give no verdict on a card whose subject they see, or ""."""
+    if not is_approver(gate.access.user):
+        return gettext("Waiting for an approver.")
     own = (run.subject_type, run.subject_id)
     fields = [change.field for change in run.changes if (change.model, change.pk) == own]
-    return run_refusal(run, gate) or field_refusal(gate.access, subject, fields)
+    return job_of(run).refusal(gate) or field_refusal(gate.access, subject, fields)
+
+
+def approval_refusal(gate: Gate, run: Run, *, reads_all: bool) -> str:
+    """Why a user who may give other verdicts may not approve, or ""."""
+    if not reads_all:
+        return gettext("You cannot approve values that you may not read.")
+    configuration = gate.policy.configurations.get(job_of(run).ruling_configuration_id)
+    if configuration and configuration.second_approver and run.requester_id == gate.access.user.pk:
+        return gettext("You started this run, so someone else has to approve it.")
+    return ""
+
+
+def may_approve(gate: Gate, run: Run, subject: Model) -> bool:
+    """For a requester, who has been able to read all that their card holds."""
+    return not (verdict_refusal(gate, run, subject) or approval_refusal(gate, run, reads_all=True))
+
+
+def may_undo(user: User, run: Run) -> bool:
+    return run.written in (Written.APPLIED, Written.EDITED) and is_approver(user)
+
+
+def may_read_replies(user: User, run: Run) -> bool:
+    return not job_of(run).has_private_replies or is_own_or_superuser(user, run.requester_id)
+
+
+def is_own_or_superuser(user: User, requester_id: object) -> bool:
+    return bool(user.pk == requester_id or is_superuser(user))
 
 
 def removed_code_refusal(run: Run) -> str:
     """Why a proposal that has outlived one of its models or fields cannot be written, or ""."""
-    for change in run.changes:
-        model = installed_model(change.model)
-        fields = model._meta.concrete_fields if model else ()
-        if change.model and not any(field.name == change.field for field in fields):
-            return gettext("A field of this proposal no longer exists.")
-    return ""
-
-
-def approval_refusal(access: Access, run: Run, policy: Policy) -> str:
-    """Why someone who may deny the run still may not approve it, or ""."""
-    configuration = policy.configurations.get(run.configuration_id)
-    # A planner may have a configuration of its own. The task's is the one that counts.
-    executor = run.options.get("executor") or {}
-    configuration = policy.configurations.get(executor.get("configuration_id"), configuration)
-    if configuration and configuration.second_approver and run.requester_id == access.user.pk:
-        return gettext("You started this run, so someone else has to approve it.")
-    return ""
+    is_whole = all(change.has_field for change in run.changes)
+    return "" if is_whole else gettext("A field of this proposal no longer exists.")

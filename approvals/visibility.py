@@ -6,19 +6,14 @@ from typing import Any, TypeVar
 
 from django.db.models import Model, Q, QuerySet
 
+from agent_runtime.fields.changes import Change, installed_model
+from agent_runtime.hosts.access import Access
+from agent_runtime.jobs.base import job_of
+from agent_runtime.jobs.state import Reference
 from agent_runtime.models import Run
-from agent_runtime.models.subjects import has_plain_key, installed_model, is_subject
-from agent_runtime.records.access import Access
-from agent_runtime.records.changes import Change
+from agent_runtime.models.subjects import has_plain_key, is_subject
 from agent_runtime.users import is_superuser
-from approvals.deletions import (
-    KEYS_PER_QUERY,
-    Deletions,
-    Reference,
-    by_model,
-    named_by,
-    quoted_by,
-)
+from approvals.deletions import KEYS_PER_QUERY, Deletions, by_model, named_by
 
 R = TypeVar("R", bound=Run)
 
@@ -26,11 +21,11 @@ R = TypeVar("R", bound=Run)
 def visible_runs(access: Access, runs: QuerySet[R]) -> QuerySet[R]:
     """Narrow `runs` in the database, so that counts and pages leak nothing."""
     hidden = Q()
-    for site, label in runs.order_by().values_list("admin_site", "subject_type").distinct():
-        rights, model = access.on(site), installed_model(label)
-        of_kind = Q(admin_site=site, subject_type=label)
-        if model is None or rights.admin(model) is None:
-            # No admin rules on these any more, and someone has to be able to close them.
+    for host, label in runs.order_by().values_list("host", "subject_type").distinct():
+        rights, model = access.at(host), installed_model(label)
+        of_kind = Q(host=host, subject_type=label)
+        if model is None or rights.model(model) is None:
+            # No host has rules on these any more, and someone has to be able to close them.
             if not is_superuser(access.user):
                 hidden |= of_kind
         elif not rights.might("view", model):
@@ -43,7 +38,7 @@ def visible_runs(access: Access, runs: QuerySet[R]) -> QuerySet[R]:
                 is_shown |= ~is_subject(label, model._base_manager.all())
             hidden |= of_kind & ~is_shown
         else:
-            # The admin's own code judges each record, so each has to be read.
+            # The host's own code judges each record, so each has to be read.
             keys = list(set(runs.filter(of_kind).values_list("subject_id", flat=True)))
             shown = set(_visible_keys(rights, model, keys, or_deleted=is_superuser(access.user)))
             # The shorter list, since databases limit a query's parameters.
@@ -79,19 +74,19 @@ class NamedRecords:
         self.access = access
         named: dict[str, set[Reference]] = defaultdict(set)
         for run in runs:
-            named[run.admin_site].update(named_by(run, changes_of(run)), quoted_by(run))
+            named[run.host].update(named_by(run, changes_of(run)))
         self._wanted = {
-            (site, model): keys for site in named for model, keys in by_model(named[site]).items()
+            (host, model): keys for host in named for model, keys in by_model(named[host]).items()
         }
         self._deletions = Deletions(set().union(*named.values()))
         self._unregistered: dict[tuple[str, type[Model]], dict[str, Model]] = {}
         self._records = {
-            (site, model): access.on(site).records(model, keys)
-            for (site, model), keys in self._wanted.items()
+            (host, model): access.at(host).records(model, keys)
+            for (host, model), keys in self._wanted.items()
         }
 
     def get(self, run: Run, model: type[Model] | None, key: Any) -> Model | None:
-        records = self._records.get((run.admin_site, model), {}) if model else {}
+        records = self._records.get((run.host, model), {}) if model else {}
         return self._unless_replaced(run, records.get(str(key)))
 
     def is_deleted(self, run: Run, reference: Reference) -> bool:
@@ -101,28 +96,33 @@ class NamedRecords:
         return self.get(run, run.subject_model, run.subject_id)
 
     def target(self, run: Run, model: type[Model], key: Any) -> Model | None:
-        """What a foreign key points at. A model without an admin has no rule against naming it."""
-        if self.access.on(run.admin_site).admin(model):
+        """What a foreign key points at. Where the host has no rule on a model, it may be named."""
+        if self.access.at(run).model(model):
             return self.get(run, model, key)
-        kind = (run.admin_site, model)
+        kind = (run.host, model)
         if kind not in self._unregistered:
             found = model._default_manager.filter(pk__in=self._wanted.get(kind, ()))
             self._unregistered[kind] = {str(record.pk): record for record in found}
         return self._unless_replaced(run, self._unregistered[kind].get(str(key)))
 
     def shows(self, run: Run, changes: Sequence[Change]) -> bool:
-        """Whether the admin would show the user the subject and each of these values."""
+        """Whether the host would show the user the subject and each of these values."""
         return bool(self.subject(run)) and all(self._shows(run, each) for each in changes)
 
+    def shows_quotes(self, run: Run) -> bool:
+        """Whether the user may read all that the run's plan may quote."""
+        job, subject = job_of(run), self.subject(run)
+        readable = self.access.at(run).readable_fields(type(subject), subject) if subject else ()
+        records = ((installed_model(label), key) for label, key in job.quoted)
+        return all(name in readable for name in job.quoted_fields) and all(
+            self.get(run, model, key) for model, key in records if model
+        )
+
+    def shows_card(self, run: Run) -> bool:
+        return self.shows(run, run.changes) and self.shows_quotes(run)
+
     def _shows(self, run: Run, change: Change) -> bool:
-        access, model = self.access.on(run.admin_site), installed_model(change.model)
-        if not change.model and (kind := run.subject_model):
-            # A plan belongs to no field, but may quote all that the planner was shown.
-            readable = access.readable_fields(kind, self.subject(run))
-            quoted = ((installed_model(label), key) for label, key in quoted_by(run))
-            return all(name in readable for name in run.options.get("read", ())) and all(
-                self.get(run, each, key) for each, key in quoted if each
-            )
+        access, model = self.access.at(run), installed_model(change.model)
         if model is None:
             return False
         record = self.get(run, model, change.pk)

@@ -19,9 +19,8 @@ RUNS_PER_BATCH = 1000
 @transaction.atomic
 def multiply(run, keys):
     """Copy a real run, with its batch and its verdict, for each of `keys`."""
+    from agent_runtime.engine.creation import store_copies
     from agent_runtime.models import Run
-    from agent_runtime.runs.creation import store_copies
-    from agent_runtime.statements import update
     from approvals.models import Verdict
     from editor_actions.models import Batch
 
@@ -38,7 +37,7 @@ def multiply(run, keys):
         copies.update(batch_id=batch.pk)
         for run_id, key in copies.values_list("pk", "subject_id") if run.is_live else ():
             changes = [{**change, "pk": key} for change in run.proposal["changes"]]
-            update(Run, {"id": run_id}, {"proposal": {**run.proposal, "changes": changes}})
+            Run.objects.filter(pk=run_id).update(proposal={**run.proposal, "changes": changes})
         verdicts = [copy(verdict) for _ in chunk] if verdict else []
         for each, run_id in zip(verdicts, copies.values_list("pk", flat=True), strict=False):
             each.pk, each.run_id = None, run_id

@@ -42,7 +42,7 @@ def megabytes(process):
 def main(url, folder):
     os.environ["CELERY_BROKER_URL"] = os.environ["TEST_REDIS_URL"]
     editor, _ = site.start(url, folder)
-    from agent_runtime.runs.states import WORKING
+    from agent_runtime.models.states import WORKING
     from benchmarks.host.models import Article
     from editor_actions.api import plan_batch, start_batch
 

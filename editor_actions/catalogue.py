@@ -3,16 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.contrib.admin import AdminSite
 from django.db.models import Model
 from django.utils.translation import gettext
 
+from agent_runtime.fields.base import kind_of
+from agent_runtime.hosts.access import Access
 from agent_runtime.models import Configuration
-from agent_runtime.records.access import Access
-from agent_runtime.records.changes import concrete_field
-from agent_runtime.records.fields import can_be_empty
 from agent_runtime.records.rights import field_refusal
-from agent_runtime.records.sites import subject_admins
 from agent_runtime.tools.contract import Tool, WriteTool
 from agent_runtime.tools.gate import Gate
 from editor_actions.declarations import EditorAction, declaration_of
@@ -42,7 +39,7 @@ class Offer:
         """Not where it would skip every record: for a rewrite, or for flags and choices alone."""
         model, writes = self.action.models[0], self.tool.writes
         is_rewrite = not set(writes).isdisjoint(self.tool.reads)
-        return not is_rewrite and any(can_be_empty(concrete_field(model, n)) for n in writes)
+        return not is_rewrite and any(kind_of(model, name).can_be_empty for name in writes)
 
 
 class Catalogue:
@@ -85,9 +82,3 @@ class Catalogue:
         if not (may_add and self.access.might("change", model)):
             return gettext("No permission to use “%(action)s” on %(records)s.") % names
         return ""
-
-
-def subject_models(site: AdminSite) -> dict[str, type[Model]]:
-    """The models whose admin on this site has the mixin, by label."""
-    models = (each.model for each in subject_admins() if each.admin_site is site)
-    return dict(sorted((model._meta.label_lower, model) for model in models))

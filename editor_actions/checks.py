@@ -7,10 +7,11 @@ from django.apps import apps
 from django.core import checks
 from django.db.models.constants import LOOKUP_SEP
 
-from agent_runtime.models.subjects import installed_model
-from agent_runtime.records.access import fixed_fields
-from agent_runtime.records.fields import is_reverse
-from agent_runtime.records.sites import subject_admins
+from agent_runtime.fields.changes import installed_model
+from agent_runtime.fields.reading import is_reverse
+from agent_runtime.hosts.admin.host import AdminHost
+from agent_runtime.hosts.admin.layouts import never_shows
+from agent_runtime.hosts.registry import all_subject_models, hosts
 from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.registry import registry
 from editor_actions import APPS
@@ -58,7 +59,7 @@ def _check_declaration(tool: WriteTool) -> Iterator[checks.CheckMessage]:
                 hint="A subject is the record an editor selects. List it in the tool's `binds`.",
                 id="editor_actions.E002",
             )
-        elif not any(action and action.applies_to(admin.model) for admin in subject_admins()):
+        elif not any(action and action.applies_to(each) for each in all_subject_models()):
             yield checks.Warning(
                 f"No admin offers {tool.name!r} for {label}.",
                 hint="Put EditorActionsMixin first in the bases of that model's ModelAdmin.",
@@ -76,7 +77,10 @@ def _check_fields(tool: FieldAction) -> Iterator[checks.CheckMessage]:
 
 def _check_shown(tool: FieldAction) -> list[checks.CheckMessage]:
     """A field that the admin hides is neither read nor written, which is easy to overlook."""
-    admins = [admin for admin in subject_admins() if tool.binds_to(admin.model)]
+    sites = (host for host in hosts.values() if isinstance(host, AdminHost))
+    admins = [
+        admin for site in sites for admin in site.subject_admins() if tool.binds_to(admin.model)
+    ]
     names = dict.fromkeys(path.split(LOOKUP_SEP)[0] for path in (*tool.reads, *tool.writes))
     return [
         checks.Error(
@@ -87,11 +91,5 @@ def _check_shown(tool: FieldAction) -> list[checks.CheckMessage]:
         for name in names
         if admins
         and not is_reverse(tool.model._meta.get_field(name))
-        and all(_never_shows(admin, name) for admin in admins)
+        and all(never_shows(admin, name) for admin in admins)
     ]
-
-
-def _never_shows(admin: Any, name: str) -> bool:
-    fields = fixed_fields(admin)
-    may_be_appended = name in admin.readonly_fields and not (admin.fieldsets or admin.fields)
-    return fields is not None and name not in fields and not may_be_appended

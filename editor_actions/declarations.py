@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from django.db.models import Model
 from django.forms import Form
 
-from agent_runtime.models.subjects import installed_model
+from agent_runtime.fields.changes import installed_model
 from agent_runtime.tools.contract import Tool, WriteTool
 
 if TYPE_CHECKING:

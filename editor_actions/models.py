@@ -9,9 +9,11 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.models import Conversation, Run, ToolSetting
-from agent_runtime.runs.states import Outcome, Termination, outcome_of
+from agent_runtime.models.states import Outcome, Termination, outcome_of
 from agent_runtime.tools.gate import Policy
-from agent_runtime.tools.registry import STORED_PREFIX
+
+# Starts the name of every custom action.
+CUSTOM_PREFIX = "custom_"
 
 
 class Batch(models.Model):
@@ -28,7 +30,7 @@ class Batch(models.Model):
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
     )
     requester_name = models.CharField(_("requester"), max_length=255)
-    admin_site = models.CharField(max_length=100)
+    host = models.CharField(max_length=100)
     subject_type = models.CharField(max_length=200)
     created_at = models.DateTimeField(_("started"), default=timezone.now, db_index=True)
     note = models.TextField(_("note"), blank=True)
@@ -146,7 +148,7 @@ class CustomAction(models.Model):
 
     @property
     def wire_name(self) -> str:
-        return f"{STORED_PREFIX}{self.pk}"
+        return f"{CUSTOM_PREFIX}{self.pk}"
 
 
 class Action(ToolSetting):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 from django.db.models import CharField, Model, Q, QuerySet, TextField
 from django.utils.translation import gettext_lazy as _
 
-from agent_runtime.records.access import Access
-from agent_runtime.records.changes import stored_value
-from agent_runtime.records.fields import looks_secret
-from agent_runtime.records.sites import subject_admins
-from agent_runtime.tools.contract import Context, Invalid, ReadTool
+from agent_runtime.fields.base import kind_of
+from agent_runtime.fields.reading import looks_secret
+from agent_runtime.hosts.access import Access
+from agent_runtime.records.refusals import Invalid
+from agent_runtime.tools.contract import Context, ReadTool
 from agent_runtime.tools.groups import Group
 from agent_runtime.tools.registry import registry
 from editor_actions.batches.ids import parse_ids
@@ -72,8 +72,11 @@ class SearchRecords(ReadTool):
 
 
 def _models(access: Access) -> dict[str, type[Model]]:
-    offered = (admin.model for admin in subject_admins() if admin.admin_site is access.site)
-    return {model._meta.label_lower: model for model in offered if access.might("view", model)}
+    return {
+        label: model
+        for label, model in access.subject_models().items()
+        if access.might("view", model)
+    }
 
 
 def _model(access: Access, label: str) -> type[Model]:
@@ -99,13 +102,13 @@ def _fields(access: Access, model: type[Model], record: Model | None) -> list[An
 
 def _value(access: Access, record: Model, field: Any) -> Any:
     if not field.is_relation:
-        value = stored_value(record, field.name)
+        value = kind_of(type(record), field.name).read(record)
         return (
             _clipped(str(value), MAX_VALUE_LENGTH) if len(str(value)) > MAX_VALUE_LENGTH else value
         )
     model = field.related_model
     # With no admin of its own, the record's form is what shows its name.
-    related = access.queryset(model) if access.admin(model) else model._default_manager.all()
+    related = access.queryset(model) if access.model(model) else model._default_manager.all()
     if field.many_to_many:
         return _listing(access, related.filter(pk__in=getattr(record, field.name).values("pk")))
     key = field.value_from_object(record)
@@ -123,9 +126,9 @@ def _referring(access: Access, record: Model) -> Iterator[tuple[str, list[Any]]]
 
 
 def _listing(access: Access, found: QuerySet[Any]) -> list[Any]:
-    has_admin = access.admin(found.model) is not None
+    has_rules = access.model(found.model) is not None
     candidates = (found if found.ordered else found.order_by("pk"))[:MAX_CANDIDATES]
-    seen = list(dict.fromkeys(r for r in candidates if not has_admin or access.may("view", r)))
+    seen = list(dict.fromkeys(r for r in candidates if not has_rules or access.may("view", r)))
     listing: list[Any] = [
         {"id": str(record.pk), "name": _clipped(str(record), MAX_NAME_LENGTH)}
         for record in seen[:MAX_RECORDS]

@@ -20,11 +20,11 @@ from agent_runtime.admin.money import CurrencyMixin
 from agent_runtime.admin.pages import AnyAdmin
 from agent_runtime.admin.stale_forms import StaleFormsMixin
 from agent_runtime.conf import settings
+from agent_runtime.hosts.access import Access
 from agent_runtime.models import Configuration, LanguageModel
 from agent_runtime.models.configurations import DEFAULT_CONFIGURATION
 from agent_runtime.providers.aliases import DEFAULT_ALIAS, get_alias
-from agent_runtime.records.access import Access
-from agent_runtime.templatetags.agent_runtime import money
+from agent_runtime.text.amounts import money
 from agent_runtime.tools.gate import Policy
 from agent_runtime.tools.groups import Group, group_label
 

@@ -3,13 +3,13 @@
 from django.utils.translation import gettext
 
 from agent_runtime.budgets.limits import Limits
+from agent_runtime.engine.creation import store
+from agent_runtime.engine.retries import MOST_RETRIES
+from agent_runtime.engine.scheduling import execute_here
+from agent_runtime.hosts.access import Access
+from agent_runtime.jobs.agent import AgentJob, AgentState
 from agent_runtime.models import Configuration, LanguageModel, Run
-from agent_runtime.records.access import Access
-from agent_runtime.runs.active import ActiveRun
-from agent_runtime.runs.creation import new_run, store
-from agent_runtime.runs.retries import MOST_RETRIES
-from agent_runtime.runs.scheduling import execute_here
-from agent_runtime.runs.states import Status
+from agent_runtime.models.states import Status
 from agent_runtime.tools.gate import Gate
 
 PROMPT = "This is a connection test. Answer with the word OK."
@@ -33,11 +33,15 @@ def try_connection(access: Access, model: LanguageModel) -> Run:
         raise NotConnected(refusal)
     if not configuration.provider.backend.is_language_model:
         raise NotConnected(gettext("The provider is Offline, which is not a language model."))
-    run = new_run(access, configuration, None, Limits(root_seconds=SECONDS), note=PROMPT)
+    limits = Limits(root_seconds=SECONDS)
+    job: AgentJob[AgentState] = AgentJob.new(
+        gate, configuration, None, AgentState(), limits, note=PROMPT
+    )
+    run = job.run
     # With its retries used up, since a retry would go to the stored configuration's model.
     run.corrected, run.failed_attempts = True, MOST_RETRIES[False]
     store([run], Status.RUNNING)
-    execute_here([ActiveRun(run, gate, configuration, None)])
+    execute_here([job])
     if not run.rounds:
         raise NotConnected(run.explanation)
     return run

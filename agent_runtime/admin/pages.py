@@ -15,7 +15,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 
-from agent_runtime.records.access import Access
+from agent_runtime.database import primary
+from agent_runtime.hosts.access import Access
 
 if TYPE_CHECKING:
     AnyAdmin = ModelAdmin[Any]
@@ -40,6 +41,7 @@ class PageAdmin(AnyAdmin):
         @transaction.non_atomic_requests
         # The admin's check is stricter, and LoginRequiredMiddleware would redirect htmx.
         @login_not_required
+        @primary()
         @wraps(staff_view)
         def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
             if is_htmx(request) and not self.admin_site.has_permission(request):

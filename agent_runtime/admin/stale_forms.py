@@ -26,7 +26,7 @@ from django.utils.timezone import is_aware
 from django.utils.translation import gettext, gettext_lazy
 
 from agent_runtime.admin.pages import AdminMixin
-from agent_runtime.records.fields import as_typed
+from agent_runtime.text.typed import as_typed
 
 MARKER = "_opened_with"
 CSRF_INPUT = b'<input type="hidden" name="csrfmiddlewaretoken"'

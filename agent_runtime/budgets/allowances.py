@@ -7,14 +7,12 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from django.conf import settings
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, F, Q, Sum
 from django.utils import timezone
 from django.utils.translation import gettext
 
-from agent_runtime.models import Budget, Meter, Run
-from agent_runtime.runs.states import Status
-from agent_runtime.statements import Select
-from agent_runtime.templatetags.agent_runtime import count, money
+from agent_runtime.models import Budget, Meter, Reservation
+from agent_runtime.text.amounts import count, money
 
 UNITS = ("requests", "tokens", "cost")
 PERIODS = ("daily", "monthly")
@@ -90,35 +88,12 @@ def today() -> date:
     return timezone.localdate(timezone=timezone.get_default_timezone())
 
 
-_open_reservations = Select(
-    Run,
-    lambda: (
-        Run.objects.filter(status=Status.RUNNING, reserved_tokens__gt=0)
-        .values_list("requester_id", "configuration_id", "provider", "root_id")
-        .annotate(Count("pk"), Sum("reserved_tokens"), Sum("reserved_cost"))
-    ),
-)
-_budgets = Select(
-    Budget,
-    lambda user, configuration: Budget.objects.filter(
-        Q(user=user) | Q(configuration=configuration) | Q(user=None, configuration=None)
-    ),
-    "user",
-    "configuration",
-)
-_meters = Select(
-    Meter,
-    lambda user, configuration, since: Meter.objects.filter(
-        Q(user=user) | Q(configuration=configuration), day__gte=since
-    ).values_list(*Metered._fields),
-    "user",
-    "configuration",
-    "day",
-)
-
-
 def open_reservations() -> list[Held]:
-    return [Held(*row) for row in _open_reservations()]
+    alike = Reservation.objects.values_list(
+        "run__requester", "run__configuration", "provider", "run__root"
+    )
+    tokens = Sum(F("input_tokens") + F("output_tokens"))
+    return [Held(*row) for row in alike.annotate(Count("pk"), tokens=tokens, total=Sum("cost"))]
 
 
 def allowances(
@@ -131,7 +106,8 @@ def allowances(
     day = today()
     # Other users' rows matter only to a configuration's budget.
     shared = None if all(allowance.is_personal for allowance in found) else configuration_id
-    meters = [Metered(*row) for row in _meters(user_id, shared, day.replace(day=1))]
+    month = Meter.objects.filter(_of_either(user_id, shared), day__gte=day.replace(day=1))
+    meters = [Metered(*row) for row in month.values_list(*Metered._fields)]
     for allowance in found:
         # In both kinds of row, the user comes first and the configuration second.
         column, holder = (0, user_id) if allowance.is_personal else (1, configuration_id)
@@ -147,12 +123,19 @@ def allowances(
     return found
 
 
+def _of_either(user_id: Any, configuration_id: int | None) -> Q:
+    return (
+        Q(user=user_id) | Q(configuration=configuration_id) if configuration_id else Q(user=user_id)
+    )
+
+
 def _total(unit: str, rows: Iterable[Any]) -> Decimal | int:
     return sum(getattr(row, unit) or 0 for row in rows)
 
 
 def _limits(user_id: Any, configuration_id: int | None) -> Iterator[Allowance]:
-    budgets = _budgets(user_id, configuration_id)
+    is_default = Q(user=None, configuration=None)
+    budgets = Budget.objects.filter(_of_either(user_id, configuration_id) | is_default)
     personal = sorted(
         (budget for budget in budgets if budget.configuration_id is None),
         key=lambda budget: budget.user_id is None,

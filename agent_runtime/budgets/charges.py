@@ -1,18 +1,18 @@
 """Counting what a request really spent."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Self
+from typing import Any, Self
 
-from django.db import connection, transaction
+from django.db import connection
+from django.db.models import F
 
 from agent_runtime.budgets.allowances import today
-from agent_runtime.budgets.prices import Prices
-from agent_runtime.models import Event, Meter, Root, Run
+from agent_runtime.models import Event, Meter, Reservation, Root, Run
 from agent_runtime.providers.messages import Usage
-from agent_runtime.statements import update
+from agent_runtime.providers.prices import Prices
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,63 +35,70 @@ class Charge:
         )
 
     @classmethod
-    def of_unanswered(cls, run: Run, input_tokens: int, seconds: float = 0) -> Self:
+    def of_unanswered(cls, reservation: Reservation, seconds: float = 0) -> Self:
         """Nobody saw the answer, so only the whole reservation is sure to cover it."""
         return cls(
-            input_tokens=input_tokens,
-            output_tokens=run.reserved_tokens - input_tokens,
-            cost=run.reserved_cost,
+            input_tokens=reservation.input_tokens,
+            output_tokens=reservation.output_tokens,
+            cost=reservation.cost,
             seconds=seconds,
             estimated=True,
         )
 
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
 
-@contextmanager
-def settling(run: Run, charge: Charge) -> Iterator[None]:
-    """Replace the run's reservation with `charge`, together with the transition made inside.
+    def add_to(self, run: Run) -> None:
+        """It is stored with the run's next transition."""
+        run.requests += self.requests
+        run.input_tokens += self.input_tokens
+        run.output_tokens += self.output_tokens
+        run.cost = None if run.cost is None or self.cost is None else run.cost + self.cost
+        run.seconds += self.seconds
+        run.estimated |= self.estimated
+        if self.requests:
+            details = {
+                "input_tokens": self.input_tokens,
+                "output_tokens": self.output_tokens,
+                "cost": None if self.cost is None else f"{self.cost:f}",
+                "seconds": round(self.seconds, 3),
+                "estimated": self.estimated,
+            }
+            # The request came before whatever its answer led to.
+            event = Event(run_id=run.pk, kind=Event.Kind.REQUEST, details=details)
+            run.unsaved_events.insert(0, event)
 
-    A worker that has lost the run loses that transition, and so charges nothing.
-    """
-    _add_to_run(run, charge)
-    tokens = charge.input_tokens + charge.output_tokens
-    with transaction.atomic():
-        yield
-        # Last, because every run of a batch waits for these rows.
+
+def settle(charged: Sequence[tuple[Run, Charge]]) -> None:
+    """Replace the runs' reservations with these charges, in the transaction that moved them on."""
+    Reservation.objects.filter(run__in=[run.pk for run, _ in charged]).delete()
+    served = defaultdict(list)
+    for run, charge in charged:
         if charge.requests:
-            _add_to_meter(run, tokens, charge.cost)
+            served[run.requester_id, run.configuration_id].append(charge)
         if run.root_id:
-            update(Root, {"id": run.root_id}, add={"tokens": tokens, "seconds": charge.seconds})
+            Root.objects.filter(pk=run.root_id).update(
+                tokens=F("tokens") + charge.tokens, seconds=F("seconds") + charge.seconds
+            )
+    for (user_id, configuration_id), charges in served.items():
+        _add_to_meter(user_id, configuration_id, charges)
 
 
-def _add_to_run(run: Run, charge: Charge) -> None:
-    run.reserved_tokens, run.reserved_cost = 0, None
-    run.requests += charge.requests
-    run.input_tokens += charge.input_tokens
-    run.output_tokens += charge.output_tokens
-    run.cost = None if run.cost is None or charge.cost is None else run.cost + charge.cost
-    run.seconds += charge.seconds
-    run.estimated |= charge.estimated
-    if charge.requests:
-        event = {
-            "input_tokens": charge.input_tokens,
-            "output_tokens": charge.output_tokens,
-            "cost": None if charge.cost is None else f"{charge.cost:f}",
-            "seconds": round(charge.seconds, 3),
-            "estimated": charge.estimated,
-        }
-        # The request came before whatever its answer led to.
-        run.unsaved_events.insert(0, Event(run_id=run.pk, kind=Event.Kind.REQUEST, details=event))
-
-
-def _add_to_meter(run: Run, tokens: int, cost: Decimal | None) -> None:
-    key = {"day": today(), "user_id": run.requester_id, "configuration_id": run.configuration_id}
-    amounts: dict[str, int | Decimal] = {"requests": 1, "tokens": tokens}
-    amounts |= {"unpriced_requests": 1} if cost is None else {"cost": cost}
+def _add_to_meter(user_id: Any, configuration_id: int | None, charges: list[Charge]) -> None:
+    key = {"day": today(), "user_id": user_id, "configuration_id": configuration_id}
+    amounts = {
+        "requests": len(charges),
+        "tokens": sum(charge.tokens for charge in charges),
+        "cost": sum(charge.cost or 0 for charge in charges),
+        "unpriced_requests": sum(charge.cost is None for charge in charges),
+    }
     if None in key.values():
         # A deleted user's rows are no longer unique, and each would be charged.
         Meter.objects.create(**key, **amounts)
         return
-    while not update(Meter, key, add=amounts):
+    added = {name: F(name) + amount for name, amount in amounts.items() if amount}
+    while not Meter.objects.filter(**key).update(**added):
         # Not `ignore_conflicts`: on MariaDB that takes a shared lock, and the updates deadlock.
         has_target = connection.features.supports_update_conflicts_with_target
         Meter.objects.bulk_create(

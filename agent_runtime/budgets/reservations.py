@@ -9,10 +9,8 @@ from django.db import transaction
 from agent_runtime.budgets.allowances import allowances, open_reservations
 from agent_runtime.budgets.limits import OUT_OF_TIME, Limits
 from agent_runtime.budgets.room import OverRootLimit, Room
-from agent_runtime.models import Configuration, ReservationLock, Root, Run
+from agent_runtime.models import Configuration, Reservation, ReservationLock, Root, Run
 from agent_runtime.providers.messages import Request
-from agent_runtime.runs import transitions
-from agent_runtime.statements import update
 
 
 class Reservations:
@@ -25,13 +23,15 @@ class Reservations:
         in_flight = sum(row.requests for row in self.held if row.provider == provider.name)
         self.free_slots = provider.concurrency - in_flight
 
-    def reserve(self, run: Run, request: Request, input_tokens: int) -> Request | None:
-        """Return the request as it may be sent, or None if it must wait for others to settle.
+    def reserve(
+        self, run: Run, request: Request, input_tokens: int
+    ) -> tuple[Request, Reservation] | None:
+        """The request as it may be sent, and its unsaved reservation. None if it has to wait.
 
         Raises `OverBudget` if no amount of waiting would help.
         """
         limits = Limits(**run.limits)
-        # An action's run is alone under its root, so its own figures are the counter.
+        # A run that shares no root counts its own figures against the root limits.
         root = Root.objects.get(pk=run.root_id) if run.root_id else run
         seconds_left = limits.root_seconds - root.seconds if limits.root_seconds else None
         if seconds_left is not None and seconds_left <= 0:
@@ -45,9 +45,15 @@ class Reservations:
         must_wait = not run.requests and self.room.is_needed_for_retries(grant.spend)
         if must_wait or root_is_busy or self.free_slots <= 0 or not self.room.hold(grant.spend):
             return None
-        transitions.reserve(run, grant.spend.tokens, grant.spend.cost)
+        reservation = Reservation(
+            run_id=run.pk,
+            provider=run.provider,
+            input_tokens=input_tokens,
+            output_tokens=grant.spend.tokens - input_tokens,
+            cost=grant.spend.cost,
+        )
         self.free_slots -= 1
-        return replace(request, max_output_tokens=grant.ceiling, timeout=seconds_left)
+        return replace(request, max_output_tokens=grant.ceiling, timeout=seconds_left), reservation
 
     def _held(self, run: Run) -> int:
         return sum(row.tokens for row in self.held if run.root_id and row.root_id == run.root_id)
@@ -57,7 +63,7 @@ class Reservations:
 def reservations(run: Run, configuration: Configuration) -> Iterator[Reservations]:
     while True:
         with transaction.atomic():
-            if update(ReservationLock, {"id": 1}, {"id": 1}):
+            if ReservationLock.objects.filter(pk=1).update(id=1):
                 yield Reservations(run, configuration)
                 return
         # Outside the transaction: on MariaDB, two that insert and then lock the row deadlock.

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent_runtime.conf import settings
-from agent_runtime.providers.messages import Image
+from agent_runtime.providers.messages import Image, Request
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -71,6 +71,10 @@ def image_tokens(image: Image) -> int:
         ceil(image.width / side) * ceil(image.height / side) for side in (512, 28, 32)
     )
     return ceil(1.1 * max(85 + 170 * tiles, small_patches, 1.2 * large_patches))
+
+
+def tokens_of_images(request: Request) -> int:
+    return sum(image_tokens(image) for message in request.messages for image in message.images)
 
 
 def count_tokens(text: str) -> int:

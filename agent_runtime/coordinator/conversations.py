@@ -1,6 +1,7 @@
 """Starting, continuing and cancelling the tasks of a conversation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from uuid import UUID, uuid4
 
 from django.db import IntegrityError
@@ -8,36 +9,33 @@ from django.db.models import Model, QuerySet
 from django.utils.translation import gettext
 
 from agent_runtime.budgets.limits import Limits
-from agent_runtime.coordinator.handover import (
-    calls_for_executor,
-    hand_over,
-    is_approved,
-    is_handing_over,
-    plan_of,
-)
+from agent_runtime.coordinator.jobs import task_job
 from agent_runtime.coordinator.scopes import latest_scope, task_ends, task_runs
+from agent_runtime.coordinator.state import TaskOrder
 from agent_runtime.coordinator.toolsets import shared_configuration
 from agent_runtime.coordinator.turns import Turn, started_with, still_working
+from agent_runtime.database import primary
+from agent_runtime.engine import transitions
+from agent_runtime.engine.scheduling import resume
+from agent_runtime.hosts.access import Access
 from agent_runtime.models import Configuration, Conversation, Run
-from agent_runtime.records.access import Access
-from agent_runtime.records.fields import as_typed
-from agent_runtime.records.rights import field_refusal, later_refusal, unseen_record
-from agent_runtime.records.sites import site_name_for
-from agent_runtime.runs import transitions
-from agent_runtime.runs.scheduling import resume
-from agent_runtime.runs.states import LIVE, Role
-from agent_runtime.tools.contract import Declined
-from agent_runtime.tools.gate import Gate, Policy
+from agent_runtime.models.states import LIVE, Declined
+from agent_runtime.models.subjects import unseen_record
+from agent_runtime.records.rights import field_refusal, later_refusal
+from agent_runtime.text.typed import as_typed
+from agent_runtime.tools.gate import Gate
 from agent_runtime.users import User
 
 
+@primary()
 def open_conversation(user: User | Access, subject: Model) -> Conversation:
     conversation = _new_conversation(user, subject)
-    _subject(_access(user, conversation), conversation)
+    _subject(Access.for_user(user).at(conversation), conversation)
     conversation.save()
     return conversation
 
 
+@primary()
 def start_task(
     user: User | Access,
     about: Conversation | Model,
@@ -58,7 +56,7 @@ def start_task(
     task keeps that task's root. A `key` used before starts nothing.
     """
     conversation = about if isinstance(about, Conversation) else _new_conversation(user, about)
-    gate = Gate(_access(user, conversation))
+    gate = Gate(Access.for_user(user).at(conversation))
     subject = _subject(gate.access, conversation)
     configuration = shared_configuration(gate.policy, tools, configuration)
     is_planned = plan_only or (plan and configuration.planner != Configuration.Planner.NONE)
@@ -67,19 +65,23 @@ def start_task(
         conversation=conversation,
         subject=subject,
         text=as_typed(text),
-        tools=tools,
-        scope=scope or uuid4().hex,
+        task=TaskOrder(
+            key=(key or uuid4()).hex,
+            scope=scope or uuid4().hex,
+            tools=tuple(tools),
+            configuration_id=configuration.pk,
+            limits=limits,
+            waives_plan=not (plan or plan_only),
+            origin=origin,
+        ),
         configuration=configuration,
-        own_limits=limits,
         plan=None if is_planned else "",
         plan_only=plan_only,
-        waives_plan=not (plan or plan_only),
-        key=key or uuid4(),
-        origin=origin,
     )
     return _take(turn)
 
 
+@primary()
 def continue_task(
     user: User | Access,
     conversation: Conversation,
@@ -93,35 +95,30 @@ def continue_task(
 
     `text` is added to its request.
     """
-    gate = Gate(_access(user, conversation))
+    gate = Gate(Access.for_user(user).at(conversation))
     subject = _subject(gate.access, conversation)
     runs = task_runs(conversation, scope or latest_scope(conversation))
     last = runs.last()
-    if key and (repeated := started_with(key, conversation)):
+    if key and (repeated := started_with(key.hex, conversation)):
         return repeated
     if last is None:
         raise Declined(gettext("There is no task to continue."))
-    if last.is_live or is_handing_over(last, gate.policy):
+    job = task_job(last)
+    if last.is_live or job.is_handing_over(gate.policy):
         raise Declined(still_working())
-    task = last.options["task"]
-    chosen = gate.policy.configurations.get(task["configuration_id"])
-    if chosen is None:
+    task = job.state.task
+    if (chosen := gate.policy.configurations.get(task.configuration_id)) is None:
         raise Declined(gettext("The run's configuration has been deleted."))
-    configuration = shared_configuration(gate.policy, task["tools"], chosen)
+    configuration = shared_configuration(gate.policy, task.tools, chosen)
     turn = Turn(
         gate=gate,
         conversation=conversation,
         subject=subject,
         text=as_typed(text),
-        tools=task["tools"],
-        scope=task["scope"],
+        task=replace(task, key=(key or uuid4()).hex, limits=limits or task.limits, continues=True),
         configuration=configuration,
-        own_limits=limits or (Limits(**task["limits"]) if task["limits"] else None),
-        plan=_cleared_plan(last, runs, configuration, gate.policy),
-        waives_plan=task.get("waives_plan", False),
+        plan=job.plan_to_continue(list(runs), configuration, gate.policy),
         follows=last,
-        key=key or uuid4(),
-        origin=task["origin"],
     )
     return _take(turn)
 
@@ -137,38 +134,20 @@ def cancel_tasks(user: User, conversation: Conversation, *, scope: str = "") -> 
     stopped = _cancel_live(user, runs)
     # A planner that had just ended would otherwise still start its executor.
     lasts = [task["last"] for task in task_ends(runs)]
-    for planner in runs.filter(pk__in=lasts, role=Role.PLANNER):
-        hand_over(planner)
+    for last in runs.filter(pk__in=lasts):
+        task_job(last).successor()
     return len(stopped | _cancel_live(user, runs))
 
 
 def _take(turn: Turn) -> Run:
     try:
-        run = turn.queue()
+        job = turn.queue()
     except IntegrityError:
-        if repeated := started_with(turn.key, turn.conversation):
+        if repeated := started_with(turn.task.key, turn.conversation):
             return repeated
         raise
-    resume(run, turn.gate.access)
-    return Run.objects.get(pk=run.pk)
-
-
-def _cleared_plan(
-    last: Run, runs: QuerySet[Run], configuration: Configuration, policy: Policy
-) -> str | None:
-    """The plan to go on with. None where that would get round a denial or the plan's review."""
-    plan = plan_of(last)
-    if last.role == Role.PLANNER:
-        if calls_for_executor(last, policy):
-            return plan
-        return None if configuration.review_plan else plan or None
-    has_planner = configuration.planner != Configuration.Planner.NONE
-    is_planned = plan or (has_planner and not last.options["task"].get("waives_plan"))
-    if not (configuration.review_plan and is_planned):
-        return plan
-    # Review may have been off when the executor started.
-    planner = runs.filter(role=Role.PLANNER).last()
-    return plan_of(planner) if planner and is_approved(planner) else None
+    resume(job)
+    return Run.objects.get(pk=job.run.pk)
 
 
 def _cancel_live(user: User, runs: QuerySet[Run]) -> set[int]:
@@ -177,18 +156,13 @@ def _cancel_live(user: User, runs: QuerySet[Run]) -> set[int]:
 
 
 def _new_conversation(user: User | Access, subject: Model) -> Conversation:
-    access = user if isinstance(user, Access) else Access(user, site_name_for(type(subject)))
+    access = Access.for_user(user, type(subject))
     return Conversation(
         requester_id=access.user.pk,
-        admin_site=access.site_name,
+        host=access.host_name,
         subject_type=subject._meta.label_lower,
         subject_id=str(subject.pk),
     )
-
-
-def _access(user: User | Access, conversation: Conversation) -> Access:
-    site = conversation.admin_site
-    return user.on(site) if isinstance(user, Access) else Access(user, site)
 
 
 def _subject(access: Access, conversation: Conversation) -> Model:

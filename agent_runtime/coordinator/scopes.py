@@ -6,14 +6,15 @@ from django.db.models import Max, QuerySet, TextField
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 
+from agent_runtime.coordinator.jobs import task_job
 from agent_runtime.models import Conversation, Run
 
 # Without the cast, SQLite would compare a scope such as "12" as a number.
-SCOPE = Cast(KT("options__task__scope"), TextField())
+SCOPE = Cast(KT("state__task__scope"), TextField())
 
 
 def scope_of(run: Run) -> str:
-    return str(run.options["task"]["scope"])
+    return task_job(run).state.task.scope
 
 
 def latest_scope(conversation: Conversation) -> str:

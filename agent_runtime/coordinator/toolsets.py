@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from django.utils.translation import gettext
 
 from agent_runtime.models import Configuration
-from agent_runtime.tools.contract import Declined, Effect, Tool
+from agent_runtime.models.states import Declined
+from agent_runtime.tools.contract import Effect, Tool
 from agent_runtime.tools.gate import Policy
 
 

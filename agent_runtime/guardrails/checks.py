@@ -8,7 +8,7 @@ from agent_runtime.conf import settings
 from agent_runtime.guardrails.credentials import find_credential
 from agent_runtime.guardrails.terms import find_term
 from agent_runtime.models import Configuration
-from agent_runtime.runs.states import Ended, Termination
+from agent_runtime.models.states import Ended, Termination
 
 
 class Guardrail:

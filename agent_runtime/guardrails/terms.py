@@ -4,8 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from agent_runtime.records.markup import readable_text, visible_text
-from agent_runtime.records.words import WORD
+from agent_runtime.text.markup import readable_text, visible_text
+from agent_runtime.text.words import WORD
 
 _SEPARATOR = re.compile(r"[,;，；、،\r\n\u2028\u2029]")
 _PLAIN_PUNCTUATION = str.maketrans("‘’ʼ‐–", "'''--")

@@ -12,9 +12,9 @@ from django.dispatch import receiver
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from agent_runtime.budgets.prices import Prices
 from agent_runtime.conf import settings
 from agent_runtime.providers.aliases import DEFAULT_ALIAS, ProviderAlias, get_alias
+from agent_runtime.providers.prices import Prices
 from agent_runtime.tools.groups import group_label
 
 DEFAULT_CONFIGURATION = "default"

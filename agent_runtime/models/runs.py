@@ -1,42 +1,40 @@
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from agent_runtime.fields.changes import Change
 from agent_runtime.models.budgets import Root
 from agent_runtime.models.configurations import Configuration
 from agent_runtime.models.conversations import Conversation
-from agent_runtime.models.subjects import BoundToSubject
-from agent_runtime.providers.messages import Message
-from agent_runtime.records.changes import Change
-from agent_runtime.runs.states import (
+from agent_runtime.models.proposals import Proposed
+from agent_runtime.models.states import (
     LIVE,
     WORKING,
     Outcome,
-    Role,
     Status,
     Termination,
     Written,
     outcome_of,
 )
-from agent_runtime.users import User, display_name
+from agent_runtime.models.subjects import BoundToSubject
+from agent_runtime.providers.messages import Message
+from agent_runtime.serialization import from_json
 
+T = TypeVar("T")
 # A card waits, or the model is reworking it.
-HAS_CARD = models.Q(status=Status.WAITING) | models.Q(
-    status__in=WORKING, proposal__has_key="rework"
-)
+HAS_CARD = models.Q(status__in=LIVE, expires_at__isnull=False)
 
 
 class Run(BoundToSubject):
-    """One exchange with a model. Only `runs.transitions` changes a stored run's status."""
+    """One exchange with a model. Only `engine.transitions` changes a stored run's status."""
 
     # What was asked.
-    role = models.CharField(_("role"), max_length=10, choices=Role, default=Role.AGENT)
+    job = models.CharField(_("job"), max_length=30)
     action = models.CharField(_("action"), max_length=100, blank=True)
     requester = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+"
@@ -63,8 +61,12 @@ class Run(BoundToSubject):
     written = models.CharField(max_length=10, choices=Written, blank=True)
     # Each transition raises it, so whoever holds an older copy of the run loses.
     version = models.PositiveIntegerField(default=0)
-    # When the sweep steps in: a lease ends, a message counts as lost, or a proposal expires.
-    deadline = models.DateTimeField(null=True)
+    # Until then it belongs to a process, or to the message that takes it to a worker.
+    lease_ends_at = models.DateTimeField(null=True, db_index=True)
+    # After a provider's error, the next attempt waits until then.
+    not_before = models.DateTimeField(null=True)
+    # Set while it has a card.
+    expires_at = models.DateTimeField(null=True)
     background = models.BooleanField(default=False)
     cancel_requested = models.BooleanField(default=False)
     # Set while an action's run is live, so that no record gets the same proposal twice.
@@ -72,9 +74,8 @@ class Run(BoundToSubject):
     digest = models.CharField(max_length=64, blank=True)
     rounds = models.PositiveIntegerField(default=0)
     failed_attempts = models.PositiveIntegerField(default=0)
+    # The one retry that the estimate allows for is used up.
     corrected = models.BooleanField(default=False)
-    shortened = models.BooleanField(default=False)
-    source_fingerprint = models.CharField(max_length=16, blank=True)
 
     # What it spent. The cost is null where a price is unknown.
     requests = models.PositiveIntegerField(_("requests"), default=0)
@@ -85,16 +86,11 @@ class Run(BoundToSubject):
     )
     estimated = models.BooleanField(_("estimated"), default=False)
     seconds = models.FloatField(default=0)
-    # Above zero while a request is out. Kept here so that it cannot outlive the lease.
-    reserved_tokens = models.PositiveBigIntegerField(default=0)
-    reserved_cost = models.DecimalField(max_digits=18, decimal_places=9, null=True)
 
     # Long values last: SQLite reads through a row to reach a column.
-    tools = models.JSONField(default=list)
     limits = models.JSONField(default=dict)
-    # What the editor chose in the action's form, and what the server decided at the start.
-    choices = models.JSONField(default=dict)
-    options = models.JSONField(default=dict)
+    # Only the run's job reads it, as a typed value.
+    state = models.JSONField(default=dict)
     note = models.TextField(_("note"), blank=True)
     explanation = models.TextField(_("explanation"), blank=True)
     proposal = models.JSONField(default=dict)
@@ -107,10 +103,10 @@ class Run(BoundToSubject):
         verbose_name = _("run")
         verbose_name_plural = _("runs")
         indexes = [
-            models.Index(fields=["status", "deadline"], name="agent_run_deadline"),
+            models.Index(fields=["status", "expires_at"], name="agent_run_expiry"),
             models.Index(fields=["status", "provider", "position"], name="agent_run_next"),
             models.Index(
-                fields=["status", "admin_site", "subject_type", "action", "requester"],
+                fields=["status", "host", "subject_type", "action", "requester", "expires_at"],
                 name="agent_run_inbox",
             ),
             models.Index(fields=["batch_id", "status"], name="agent_run_batch"),
@@ -149,44 +145,44 @@ class Run(BoundToSubject):
         return self.status in LIVE
 
     @property
-    def label(self) -> str:
-        """The action's label when the run started, or "" if none was stored."""
-        return gettext(label) if (label := self.options.get("label")) else ""
-
-    @property
     def is_being_reworked(self) -> bool:
-        return self.status in WORKING and "rework" in self.proposal
+        return self.status in WORKING and self.proposed.rework is not None
 
     @property
-    def setback(self) -> str:
-        """Why the card is back unchanged after an approver asked for changes, or ""."""
-        return str(self.proposal.get("setback", ""))
-
-    @property
-    def applied(self) -> list[dict[str, str]]:
-        """What a task's approvals have stored, for telling the model."""
-        return list(self.options.get("applied", ()))
-
-    @property
-    def denied_plan(self) -> str:
-        return str(self.options.get("denied_plan", ""))
-
-    @property
-    def is_overdue(self) -> bool:
-        return self.deadline is not None and self.deadline <= timezone.now()
+    def is_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
     @property
+    def proposed(self) -> Proposed:
+        return self.parsed("proposal", Proposed)
+
+    @property
     def changes(self) -> list[Change]:
-        """What the waiting card proposes."""
-        return [Change(**change) for change in self.proposal.get("changes", ())]
+        return list(self.proposed.changes)
+
+    @property
+    def plan(self) -> str:
+        return self.proposed.plan
+
+    @property
+    def setback(self) -> str:
+        return self.proposed.setback
 
     @property
     def messages(self) -> list[Message]:
         return [Message.from_json(message) for message in self.transcript]
+
+    def parsed(self, column: str, kind: type[T]) -> T:
+        """A JSON column as a typed value. Each value is parsed once."""
+        source, remembered = getattr(self, column), vars(self).setdefault("_parsed", {})
+        if column not in remembered or remembered[column][0] is not source:
+            remembered[column] = source, from_json(kind, source)
+        value: T = remembered[column][1]
+        return value
 
     def append(self, *messages: Message) -> None:
         self.transcript = [*self.transcript, *(message.as_json() for message in messages)]
@@ -195,16 +191,25 @@ class Run(BoundToSubject):
     def unsaved_events(self) -> list["Event"]:
         return []
 
-    def log(self, kind: "Event.Kind", actor: User | None = None, **details: Any) -> None:
+    def log(self, kind: "Event.Kind", **details: Any) -> None:
         """Note an event. It is stored with the run's next transition, or not at all."""
-        self.unsaved_events.append(
-            Event(
-                run_id=self.pk,
-                kind=kind,
-                actor_name=display_name(actor) if actor else "",
-                details=details,
-            )
-        )
+        self.unsaved_events.append(Event(run_id=self.pk, kind=kind, details=details))
+
+
+class Reservation(models.Model):
+    """The most that a request in flight can spend. The row goes when the request is charged."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="reservations")
+    provider = models.CharField(max_length=100)
+    input_tokens = models.PositiveBigIntegerField()
+    output_tokens = models.PositiveBigIntegerField()
+    cost = models.DecimalField(max_digits=18, decimal_places=9, null=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Reservation {self.pk}"
 
 
 class Event(models.Model):
@@ -216,7 +221,6 @@ class Event(models.Model):
         SUSPENDED = "suspended", _("Sent to the inbox")
         CONFLICT = "conflict", _("Record changed, card renewed")
         RESTORED = "restored", _("No new proposal, card restored")
-        VERDICT = "verdict", _("Verdict")
         RECOVERED = "recovered", _("Recovered")
         STOPPED = "stopped", _("Stopped")
 

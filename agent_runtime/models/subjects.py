@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.apps import apps
 from django.db import connection, models
 from django.db.models import (
     Case,
@@ -17,14 +16,13 @@ from django.db.models import (
 )
 from django.db.models.functions import Cast, Replace
 from django.db.models.lookups import Exact
+from django.utils.translation import gettext
+
+from agent_runtime.fields.changes import installed_model
 
 
-def installed_model(label: str) -> type[models.Model] | None:
-    """The model with this label, unless it has been removed from the project."""
-    try:
-        return apps.get_model(label)
-    except (LookupError, ValueError):
-        return None
+def unseen_record() -> str:
+    return gettext("The record does not exist or is not available.")
 
 
 def has_plain_key(model: type[Model]) -> bool:
@@ -34,7 +32,7 @@ def has_plain_key(model: type[Model]) -> bool:
 def is_subject(label: str, records: QuerySet[Any]) -> Q:
     """Whether a run's subject is among `records`. It costs one index look-up per run."""
     field: Any = records.model._meta.pk
-    # Only then cast: PostgreSQL fails on another model's key, whatever else the query asks.
+    # PostgreSQL would fail on casting another model's key, so those become NULL first.
     key: Any = Case(When(Exact(OuterRef("subject_type"), label), then=OuterRef("subject_id")))
     if isinstance(field, UUIDField) and not connection.features.has_native_uuid_field:
         key = Replace(key, Value("-"), output_field=field)
@@ -44,9 +42,9 @@ def is_subject(label: str, records: QuerySet[Any]) -> Q:
 
 
 class BoundToSubject(models.Model):
-    """Names a record of any model, and the admin site whose rights apply to it."""
+    """Names a record of any model, and the host whose rights apply to it."""
 
-    admin_site = models.CharField(max_length=100)
+    host = models.CharField(max_length=100)
     subject_type = models.CharField(max_length=200, blank=True)
     subject_id = models.CharField(max_length=255, blank=True)
 

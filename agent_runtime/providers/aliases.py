@@ -11,7 +11,7 @@ from django.utils.module_loading import import_string
 
 from agent_runtime.conf import settings
 from agent_runtime.providers.base import Provider
-from agent_runtime.tools.groups import TrustZone
+from agent_runtime.providers.trust import TrustZone
 
 DEFAULT_ALIAS = "default"
 

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from agent_runtime.records.markup import visible_text
+from agent_runtime.text.markup import visible_text
 
 BLANK_LINE = re.compile(r"\n\s*\n")
 # Not after "St.", "z. B." or the "3." of a German date, and not before a lower-case word.

@@ -1,4 +1,4 @@
-"""Whether a user could make a set of changes by hand in the admin."""
+"""Whether a user could make a set of changes by hand."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 from django.db.models import Model
 from django.utils.translation import gettext
 
-from agent_runtime.records.access import Access
-from agent_runtime.records.changes import Change, as_json_value, concrete_field
+from agent_runtime.fields.base import kind_of
+from agent_runtime.fields.changes import Change
+from agent_runtime.hosts.access import Access
+from agent_runtime.models.subjects import unseen_record
 
 logger = logging.getLogger("agent_runtime")
 
@@ -23,24 +25,22 @@ def field_refusal(access: Access, record: Model, fields: Iterable[str]) -> str:
             else gettext("No permission to change this record of the type “%(model)s”.")
         )
         return message % {"model": model._meta.verbose_name}
+    if not access.is_in_our_database(model):
+        return gettext("The record is in another database, where no verdict can write.")
     if not (fields := list(fields)):
         return ""
     writable = access.writable_fields(model, None if is_new else record)
     for name in fields:
         if name not in writable:
-            label = concrete_field(model, name).verbose_name
+            label = kind_of(model, name).field.verbose_name
             return gettext("No permission to change the field “%(field)s”.") % {"field": label}
     return ""
 
 
-def change_refusal(access: Access, record: Model, changes: list[Change]) -> str:
-    """Why the user may not make these changes to one record, or ""."""
+def change_refusal(access: Access, record: Model, changes: Sequence[Change]) -> str:
+    """Why the user may not make these changes to a record that they can see, or ""."""
     if record._state.adding:
-        changes = [c for c in changes if c.after != as_json_value(c.model_field.get_default())]
-    elif listed := access.as_listed(record):
-        record = listed
-    else:
-        return unseen_record()
+        changes = [c for c in changes if c.after != c.kind.to_json(c.kind.field.get_default())]
     refusals = (_target_refusal(access, change) for change in changes)
     return field_refusal(access, record, (c.field for c in changes)) or next(
         filter(None, refusals), ""
@@ -59,20 +59,16 @@ def later_refusal(access: Access, record: Model, fields: Sequence[str]) -> str:
         if refusal == "" or refusal == field_refusal(access, record, fields):
             return ""
     except Exception:
-        logger.exception("The admin of %s needs more of a request than its user.", type(record))
+        logger.exception("The host of %s needs more of a request than its user.", type(record))
     return gettext(
         "This admin's rules depend on the browser's request, so no approver could check your "
         "rights. A developer has to set AGENT_PREPARE_REQUEST."
     )
 
 
-def unseen_record() -> str:
-    return gettext("The record does not exist or is not available.")
-
-
 def _target_refusal(access: Access, change: Change) -> str:
-    model = change.model_field.related_model
-    if not isinstance(model, type) or not access.admin(model):
+    model = change.kind.target
+    if model is None or not access.model(model):
         return ""
     keys = (change.before, change.after) if change.is_move else (change.after,)
     for key in keys:

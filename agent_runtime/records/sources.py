@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from django.db.models import ImageField, Model, Prefetch, Q, prefetch_related_objects
+from django.db.models import Model, Prefetch, Q, prefetch_related_objects
 from django.db.models.constants import LOOKUP_SEP
 from django.db.models.fields.files import FieldFile
-from django.utils import translation
 
-from agent_runtime.records.access import Access
-from agent_runtime.records.changes import as_json_value
-from agent_runtime.records.fields import is_reverse
+from agent_runtime.database import primary
+from agent_runtime.fields.base import kind_of
+from agent_runtime.fields.reading import is_reverse
+from agent_runtime.hosts.access import Access
 
 # Field names to values; a relation holds a list of further trees.
 Tree = dict[str, Any]
@@ -39,6 +39,7 @@ class _Reading(NamedTuple):
     images: list[FieldFile]
 
 
+@primary()
 def read_sources(
     access: Access, records: Sequence[Model], paths: Collection[str], where: Mapping[str, Q] = {}
 ) -> list[Source]:
@@ -86,17 +87,8 @@ def _read(
 
 
 def _read_value(record: Model, field: Any) -> tuple[Any, Any, list[FieldFile]]:
-    value = field.value_from_object(record)
-    if isinstance(field, ImageField):
-        # An optional image that was left out is no fault of the record.
-        return value.name, None, [value] if value or not field.blank else []
-    stored = as_json_value(value)
-    for choice, label in field.flatchoices:
-        if choice == value and value not in field.empty_values:
-            # A label says more than a code. Untranslated, since the admin's language is no guide.
-            with translation.override(None):
-                return stored, str(label), []
-    return stored, stored, []
+    kind = kind_of(type(record), field.name)
+    return kind.to_json(field.value_from_object(record)), kind.describe(record), kind.images(record)
 
 
 def _read_related(
@@ -108,17 +100,14 @@ def _read_related(
     path: str,
 ) -> list[tuple[Any, Any, list[FieldFile]]]:
     model = field.related_model
-    may_be_inline = is_reverse(field) and not access.admin(model)
-    if may_be_inline and len(records) > 1 and access.picks_inlines(type(records[0])):
-        return [_read_related(access, [each], field, paths, where, path)[0] for each in records]
     groups = _related(records, field, where.get(path))
     related = list({each.pk: each for group in groups for each in group}.values())
-    # With no admin and no inline there is no rule against a field that the developer named.
+    # Where the host has no rule on a model, it has none against a field that the developer named.
     shown = None
-    if related and access.admin(model):
+    if related and access.model(model):
         shown = access.visible_fields(related)
-    elif related and may_be_inline:
-        shown = access.inline_fields(records[0], related)
+    elif related and is_reverse(field) and (parents := access.model(type(records[0]))):
+        shown = parents.inline_fields(zip(records, groups, strict=True))
     if paths:
         readings = _read(access, related, shown, paths, where, path + LOOKUP_SEP)
     else:

@@ -10,10 +10,13 @@ from django.conf import settings
 from django.db.models import Model, Q
 from django.utils.translation import get_language_info
 
-from agent_runtime.records.access import Access
-from agent_runtime.records.rights import field_refusal, unseen_record
+from agent_runtime.hosts.access import Access
+from agent_runtime.models.states import Declined
+from agent_runtime.models.subjects import unseen_record
+from agent_runtime.providers.trust import DataClass
+from agent_runtime.records.rights import field_refusal
 from agent_runtime.records.sources import Source, read_sources
-from agent_runtime.tools.groups import GROUP_DATA_CLASSES, DataClass, Group
+from agent_runtime.tools.groups import GROUP_DATA_CLASSES, Group
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
@@ -27,14 +30,6 @@ class Effect(StrEnum):
     WRITE = "write"
 
 
-class Invalid(Exception):
-    """The model's call is wrong. The message goes to the model, which may try once more."""
-
-
-class Declined(Exception):
-    """The job cannot be done on this record. The message goes to the editor."""
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Context:
     """What the server has bound. None of it comes from the model."""
@@ -43,7 +38,7 @@ class Context:
     subject: Any = None
     choices: Mapping[str, Any] = field(default_factory=dict)
     note: str = ""
-    # Filled fields that the editor asked to leave alone.
+    # The subject's fields that are to stay as they are.
     keep: Collection[str] = ()
 
     def find(self, model: type[M], key: Any) -> M:
@@ -55,7 +50,7 @@ class Context:
     def require(self, record: Model, fields: Collection[str] = ()) -> None:
         """Raises `Declined` unless the user may add or change the record, with these fields.
 
-        The executor checks every write anyway. Asking in `check()` saves the request.
+        Every write is checked anyway. Asking in `check()` saves the request.
         """
         listed = record if record._state.adding else self.access.as_listed(record)
         if refusal := field_refusal(self.access, listed, fields) if listed else unseen_record():
@@ -86,7 +81,7 @@ class Tool(ABC):
     arguments: "type[BaseModel]"
     group: str
     effect: ClassVar[Effect]
-    # Needed on top of the rights that the admin gives on records, as "app_label.codename".
+    # Needed on top of the rights that the host gives on records, as "app_label.codename".
     permission: str = ""
 
     @property
@@ -110,7 +105,7 @@ class ReadTool(Tool):
 
 
 class WriteTool(Tool):
-    """Says what to write. The executor validates, previews, writes and undoes it."""
+    """Says what to write. The runtime validates, previews, writes and undoes it."""
 
     effect = Effect.WRITE
     group: str = Group.EDITING

@@ -1,32 +1,20 @@
 """Whether a user may use a tool. Catalogue, loop, resume and approver check all ask here."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from django.db import DEFAULT_DB_ALIAS
+from django.db.models import F
 from django.utils import translation
 from django.utils.translation import gettext
 
 from agent_runtime.conf import settings
-from agent_runtime.models import Configuration, LanguageModel, ToolSetting
+from agent_runtime.hosts.access import Access
+from agent_runtime.models import Configuration, ToolSetting
 from agent_runtime.models.configurations import DEFAULT_CONFIGURATION
-from agent_runtime.records.access import Access
-from agent_runtime.statements import Select
-from agent_runtime.tools.contract import Effect, Tool
-from agent_runtime.tools.registry import STORED_PREFIX, registry
+from agent_runtime.tools.contract import Effect, Tool, WriteTool
+from agent_runtime.tools.registry import registry
 from agent_runtime.users import is_superuser
-
-_OWN_COLUMNS = [field.attname for field in Configuration._meta.concrete_fields]
-_MODEL_COLUMNS = [field.attname for field in LanguageModel._meta.concrete_fields]
-# With its language model, and once for each permitted user group, so that it is one query.
-_configurations = Select(
-    Configuration,
-    lambda: Configuration.objects.values_list(
-        *_OWN_COLUMNS, *(f"model__{name}" for name in _MODEL_COLUMNS), "user_groups"
-    ),
-)
-_tool_settings = Select(ToolSetting, ToolSetting.objects.all)
 
 
 class Policy:
@@ -37,23 +25,23 @@ class Policy:
 
     @cached_property
     def _settings(self) -> dict[tuple[str, str], ToolSetting]:
-        return {(row.kind, row.name): row for row in _tool_settings()}
+        return {(row.kind, row.name): row for row in ToolSetting.objects.all()}
 
     @cached_property
-    def _stored_tools(self) -> Mapping[str, Tool]:
-        return registry.load_stored()
+    def _supplied_tools(self) -> Mapping[str, Tool]:
+        return {
+            name: tool for supply in registry.suppliers.values() for name, tool in supply().items()
+        }
 
     @cached_property
     def configurations(self) -> dict[int | None, Configuration]:
+        # One row for each permitted user group, so that it takes one query.
+        rows = Configuration.objects.select_related("model").annotate(group=F("user_groups"))
         found: dict[int | None, Configuration] = {}
-        for *values, group in _configurations():
-            own, model = values[: len(_OWN_COLUMNS)], values[len(_OWN_COLUMNS) :]
-            row = Configuration.from_db(DEFAULT_DB_ALIAS, _OWN_COLUMNS, own)
-            if row.model_id is not None:
-                row.model = LanguageModel.from_db(DEFAULT_DB_ALIAS, _MODEL_COLUMNS, model)
+        for row in rows:
             found.setdefault(row.pk, row)
-            if group is not None:
-                self._user_groups.setdefault(row.pk, set()).add(group)
+            if row.group is not None:
+                self._user_groups.setdefault(row.pk, set()).add(row.group)
         return found
 
     @cached_property
@@ -65,14 +53,15 @@ class Policy:
         return self.configurations.setdefault(configuration.pk, configuration)
 
     def tool(self, name: str) -> Tool | None:
-        return (self._stored_tools if name.startswith(STORED_PREFIX) else registry.tools).get(name)
+        return (self._supplied_tools if registry.is_supplied(name) else registry.tools).get(name)
 
     def tools(self) -> list[Tool]:
-        return [*registry.tools.values(), *self._stored_tools.values()]
+        return [*registry.tools.values(), *self._supplied_tools.values()]
 
     def enabled_tools(self) -> list[Tool]:
-        stored = (name for _, name in self._settings if name.startswith(STORED_PREFIX))
-        tools = [*registry.tools.values(), *filter(None, map(self.tool, stored))]
+        # Looking only for those with a setting spares most sites the suppliers' queries.
+        supplied = (name for _, name in self._settings if registry.is_supplied(name))
+        tools = [*registry.tools.values(), *filter(None, map(self.tool, supplied))]
         return [tool for tool in tools if self.is_enabled(tool)]
 
     def label(self, name: str) -> str:
@@ -88,6 +77,11 @@ class Policy:
         return self._settings.get((ToolSetting.Kind.TOOL, tool.name)) or ToolSetting(
             name=tool.name, enabled=tool.effect is Effect.READ
         )
+
+    def instruction(self, tool: Tool) -> str:
+        """The tool's own, and what an admin has added."""
+        own = tool.instruction if isinstance(tool, WriteTool) else ""
+        return f"{own} {self.setting(tool).instruction}".strip()
 
     def is_group_enabled(self, group: str) -> bool:
         setting = self._settings.get((ToolSetting.Kind.GROUP, group))
@@ -111,10 +105,8 @@ class Gate:
         self.access = access
         self.policy = policy or Policy()
 
-    def refusal(
-        self, name: str, configuration: Configuration, allowed: Collection[str] | None = None
-    ) -> str:
-        """Why the tool may not be used, or "". `allowed` is a run's own allow-list."""
+    def refusal(self, name: str, configuration: Configuration) -> str:
+        """Why the tool may not be used, or ""."""
         tool = self.policy.tool(name)
         if tool is None:
             return gettext("The tool “%(tool)s” does not exist.") % {"tool": name}
@@ -128,14 +120,12 @@ class Gate:
             message = gettext("The configuration does not allow the tool “%(tool)s”.")
         elif not configuration.provider.trust_zone.admits(tool.data_class):
             message = gettext("The provider is not trusted with the data of the tool “%(tool)s”.")
-        elif allowed is not None and name not in allowed:
-            message = gettext("This run may not use the tool “%(tool)s”.")
         else:
             return ""
         return message % {"tool": self.policy.label(name)}
 
     def configuration_refusal(self, configuration: Configuration) -> str:
-        if self.access.site is None:
+        if not self.access.is_admitted:
             return gettext("The account is deleted, inactive or has no access to the admin.")
         if configuration.provider_name not in settings.PROVIDERS:
             message = gettext("The provider “%(provider)s” is not in the site's settings.")

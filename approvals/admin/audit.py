@@ -16,10 +16,11 @@ from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.admin.pages import PageAdmin
 from agent_runtime.budgets.allowances import today
+from agent_runtime.jobs.base import job_of
 from agent_runtime.tools.gate import Policy
 from approvals.admin.listing import ALL, ListFilter
 from approvals.audit.export import audit_csv
-from approvals.audit.history import LONG_COLUMNS, action_label
+from approvals.audit.history import LONG_COLUMNS
 from approvals.audit.reading import Reading
 from approvals.models import Verdict
 from approvals.rights import is_approver
@@ -58,7 +59,7 @@ class VerdictAdmin(PageAdmin):
         rows = [
             {
                 "verdict": verdict,
-                "action": action_label(verdict.run, policy),
+                "action": job_of(verdict.run).title(policy),
                 "record": reading.subject(verdict.run, verdict),
                 "others": reading.others(verdict),
                 "may_undo": reading.offers_undo(verdict.run, verdict),

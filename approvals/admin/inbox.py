@@ -14,7 +14,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from django.views.decorators.vary import vary_on_headers
 
 from agent_runtime.admin.pages import PageAdmin, is_htmx
-from agent_runtime.records.access import Access
+from agent_runtime.hosts.access import Access
 from agent_runtime.records.images import UnusableImage, load_image
 from agent_runtime.tools.gate import Policy
 from approvals.api import Refused, Why, approve, ask_for_changes, deny, undo, withdraw
@@ -26,7 +26,7 @@ from approvals.inbox.places import Notice, Place, card_of, last_result
 from approvals.inbox.waiting import digests, waiting
 from approvals.models import MailOptOut, Proposal, Verdict
 from approvals.rights import is_approver
-from approvals.verdicts.refusals import unseen_proposal
+from approvals.verdicts.cases import unseen_proposal
 
 MAX_WATCHED_RUNS = 200
 # Without this header, the script takes the answer for the login page.

@@ -10,14 +10,15 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.admin.pages import PageAdmin
+from agent_runtime.hosts.access import Access
+from agent_runtime.jobs.base import job_of
 from agent_runtime.models import Run
-from agent_runtime.records.access import Access
-from agent_runtime.runs.states import Status
+from agent_runtime.models.states import Status
 from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.gate import Policy
 from approvals.admin.listing import ALL, ListFilter
 from approvals.admin.timeline import Timeline
-from approvals.audit.history import LONG_COLUMNS, action_label
+from approvals.audit.history import LONG_COLUMNS
 from approvals.audit.reading import Reading
 from approvals.rights import is_approver
 from approvals.visibility import visible_runs
@@ -54,7 +55,7 @@ class RunAdmin(PageAdmin):
         runs = Run.objects.filter(pk__in=keys).defer(*LONG_COLUMNS).order_by("-pk")
         reading = Reading(access, runs)
         rows = [
-            {"run": run, "action": action_label(run, policy), "record": reading.subject(run)}
+            {"run": run, "action": job_of(run).title(policy), "record": reading.subject(run)}
             for run in runs
         ]
         context = {"title": gettext("Runs"), "form": form, "rows": rows, "older": older}
@@ -67,7 +68,7 @@ class RunAdmin(PageAdmin):
         context = {
             "title": gettext("Run %(run)s") % {"run": run.pk},
             "run": run,
-            "action": action_label(run, policy),
+            "action": job_of(run).title(policy),
             "timeline": timeline,
             "may_list": self.has_view_permission(request),
         }

@@ -5,16 +5,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from functools import partial
+from heapq import merge
 from typing import Any, NamedTuple
 
 from django.utils.translation import gettext
 
+from agent_runtime.hosts.access import Access
 from agent_runtime.models import Event, Run
-from agent_runtime.records.access import Access
-from agent_runtime.runs.states import Role, Status, Termination
+from agent_runtime.models.states import Status, Termination
 from agent_runtime.tools.gate import Policy
 from approvals.audit.history import FieldHistory, field_histories, verdict_fields
-from approvals.audit.reading import Reading, kind_of
+from approvals.audit.reading import Reading, model_name
 from approvals.deletions import subject_of
 from approvals.inbox.entries import Value
 from approvals.models import Verdict
@@ -30,11 +31,12 @@ class Section(NamedTuple):
 
 
 @dataclass(slots=True)
-class Entry:
+class TimelineItem:
     at: datetime
     title: str
     actor: str = ""
     text: str = ""
+    plan: str = ""
     request: dict[str, Any] | None = None
     verdict: Verdict | None = None
     fields: list[FieldHistory] = field(default_factory=list)
@@ -53,9 +55,9 @@ class Timeline:
         for entry in self.entries:
             entry.sections = list(self._sections(entry))
             if not self.is_whole:
-                entry.text = ""
+                entry.text = entry.plan = ""
 
-    def _sections(self, entry: Entry) -> Iterator[Section]:
+    def _sections(self, entry: TimelineItem) -> Iterator[Section]:
         # A record whose values are not shown still gets its heading.
         changed = entry.verdict.changed_records if entry.verdict else []
         first = {change.row: change for change in changed}
@@ -66,7 +68,7 @@ class Timeline:
                 fields.setdefault(each.change.row, []).append(each)
         for row, histories in fields.items():
             change, record = first[row], None
-            heading = "" if not change.model or row == subject_of(self.run) else kind_of(change)
+            heading = "" if row == subject_of(self.run) else model_name(change)
             if heading and change.pk is not None:
                 record = self.reading.record(self.run, entry.verdict, (change.model, change.pk))
             if heading and (change.created or change.pk is None):
@@ -74,7 +76,7 @@ class Timeline:
             versions = [(each.label, list(self._versions(entry, each))) for each in histories]
             yield Section(heading, record, versions)
 
-    def _versions(self, entry: Entry, history: FieldHistory) -> Iterator[tuple[str, Value]]:
+    def _versions(self, entry: TimelineItem, history: FieldHistory) -> Iterator[tuple[str, Value]]:
         change, proposed, stored = history.change, history.proposed, history.stored
         value = partial(self.reading.value, self.run, entry.verdict, change)
         if change.pk is not None and not change.created:
@@ -86,35 +88,34 @@ class Timeline:
 
 
 def _explanation(access: Access, run: Run) -> str:
-    is_reply = run.role != Role.ACTION and run.status == Status.COMPLETED
-    if is_reply and not may_read_replies(access.user, run.requester_id):
+    if run.status == Status.COMPLETED and not may_read_replies(access.user, run):
         return ""
     # A denial's reason is already there as its comment.
     return "" if run.termination_reason == Termination.DENIED else run.explanation
 
 
-def _entries(run: Run, policy: Policy, explanation: str) -> list[Entry]:
-    entries = [Entry(run.created_at, gettext("Started"), run.requester_name, run.note)]
-    verdicts = iter(run.verdicts.order_by("pk"))
-    for event in run.events.all():
-        # Each verdict has one event, which marks its place among the others.
-        verdict = next(verdicts, None) if event.kind == Event.Kind.VERDICT else None
-        entries.append(_of_verdict(verdict) if verdict else _of_event(event, policy))
-    entries += map(_of_verdict, verdicts)
-    if run.changes:
+def _entries(run: Run, policy: Policy, explanation: str) -> list[TimelineItem]:
+    entries = [TimelineItem(run.created_at, gettext("Started"), run.requester_name, run.note)]
+    events = (_of_event(each, policy) for each in run.events.all())
+    entries += merge(
+        events, map(_of_verdict, run.verdicts.order_by("pk")), key=lambda each: each.at
+    )
+    if run.proposal:
         card = field_histories(run.changes)
-        entries.append(Entry(entries[-1].at, run.get_status_display(), fields=card))
+        entries.append(
+            TimelineItem(entries[-1].at, run.get_status_display(), plan=run.plan, fields=card)
+        )
     if run.ended_at:
         title = gettext("Ended: %(reason)s") % {"reason": run.get_termination_reason_display()}
         # An undo comes after the end.
         place = sum(entry.at <= run.ended_at for entry in entries)
-        entries.insert(place, Entry(run.ended_at, title, text=explanation))
+        entries.insert(place, TimelineItem(run.ended_at, title, text=explanation))
     return entries
 
 
-def _of_event(event: Event, policy: Policy) -> Entry:
+def _of_event(event: Event, policy: Policy) -> TimelineItem:
     details = event.details
-    entry = Entry(event.created_at, str(event), event.actor_name, details.get("problem", ""))
+    entry = TimelineItem(event.created_at, str(event), event.actor_name, details.get("problem", ""))
     if event.kind == Event.Kind.REQUEST:
         entry.request = {**details, "cost": details["cost"] and Decimal(details["cost"])}
     elif event.kind == Event.Kind.READ:
@@ -122,12 +123,13 @@ def _of_event(event: Event, policy: Policy) -> Entry:
     return entry
 
 
-def _of_verdict(verdict: Verdict) -> Entry:
-    return Entry(
+def _of_verdict(verdict: Verdict) -> TimelineItem:
+    return TimelineItem(
         verdict.created_at,
         verdict.get_kind_display(),
         verdict.approver_name,
         verdict.comment,
+        plan=verdict.plan,
         verdict=verdict,
         fields=verdict_fields(verdict),
     )

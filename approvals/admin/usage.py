@@ -21,16 +21,17 @@ from django.utils.translation import gettext_lazy as _
 from agent_runtime.admin.pages import PageAdmin
 from agent_runtime.budgets.allowances import PERIODS, allowances, today
 from agent_runtime.conf import settings
+from agent_runtime.fields.changes import installed_model
+from agent_runtime.hosts.access import Access
+from agent_runtime.jobs.base import job_of
 from agent_runtime.models import Budget, Configuration, Meter, Run
-from agent_runtime.models.subjects import installed_model
-from agent_runtime.records.access import Access
-from agent_runtime.runs.states import Termination, Written
+from agent_runtime.models.states import Termination, Written
 from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.gate import Policy
 from agent_runtime.users import display_name, is_superuser
 from approvals.admin.charts import Point, SpendChart, stacked
 from approvals.admin.listing import moment
-from approvals.audit.history import LONG_COLUMNS, action_label
+from approvals.audit.history import LONG_COLUMNS
 from approvals.audit.usage import usage_by_action
 
 MONTHS = 13
@@ -126,7 +127,7 @@ def _actions(access: Access, days: list[date]) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = []
     usages = usage_by_action(start, end)
     last_runs = Run.objects.filter(pk__in=[usage.last_run for usage in usages.values()])
-    labels = {run.action: action_label(run, policy) for run in last_runs.defer(*LONG_COLUMNS)}
+    labels = {run.action: job_of(run).title(policy) for run in last_runs.defer(*LONG_COLUMNS)}
     for action, usage in usages.items():
         if _may_count(access, policy, action):
             parts = [(str(share), usage.decided[share]) for share in SHARE_LABELS]

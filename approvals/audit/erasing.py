@@ -1,20 +1,20 @@
 """Removing from ended runs what they hold of records that have been deleted."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
 from django.db.models import F
 
+from agent_runtime.fields.changes import Change
+from agent_runtime.jobs.base import job_of
+from agent_runtime.jobs.state import Reference
 from agent_runtime.models import Run
-from agent_runtime.records.changes import Change
-from agent_runtime.runs.states import LIVE
+from agent_runtime.models.states import LIVE
 from approvals.audit.history import records_at_stake, verdict_outlines
-from approvals.deletions import Deletions, Reference, erased_from, subject_of
+from approvals.deletions import Deletions, erased_from, subject_of
 from approvals.models import Verdict
-
-# What a task keeps in order to tell its later runs.
-QUOTING_OPTIONS = ("applied", "denied_plan")
 
 
 def erasable(runs: list[Run]) -> Iterator[tuple[Run, set[Reference]]]:
@@ -38,10 +38,10 @@ def erase(run: Run, deleted: set[Reference]) -> None:
     """Who decided what and when stays, and so does what undo needs of the other records."""
     row = Run.objects.filter(pk=run.pk)
     # Writing first takes the lock at once, also SQLite's, so that an undo waits for the rest.
-    row.update(options=F("options"))
-    run.refresh_from_db(fields=["options"])
-    options = {**run.options, "erased": sorted(deleted | erased_from(run))}
-    row.update(options=options)
+    row.update(state=F("state"))
+    run.refresh_from_db(fields=["state"])
+    job = job_of(run)
+    job.keep(replace(job.state, erased=tuple(sorted(deleted | erased_from(run)))))
     verdicts = list(run.verdicts.all())
     # Of a record that a value merely pointed at, the run holds only the name.
     has_values = bool(deleted & records_at_stake(run, verdicts))
@@ -49,29 +49,23 @@ def erase(run: Run, deleted: set[Reference]) -> None:
         verdict.names = [each for each in verdict.names if tuple(each[:2]) not in deleted]
         if has_values:
             _erase_values(run, verdict, deleted)
-        verdict.save(update_fields=["names", "comment", "proposed", "stored"])
+        verdict.save(update_fields=["names", "comment", "plan", "proposed", "stored"])
     if has_values:
-        _erase_remarks(run, options)
-    if subject_of(run) in deleted:
-        options = {**_without(options, QUOTING_OPTIONS), "brief": {"earlier": [], "plan": ""}}
-        row.update(note="", choices={}, options=options)
+        job.erase(inputs=subject_of(run) in deleted)
+        _erase_remarks(run)
+    row.update(state=run.state, note="" if subject_of(run) in deleted else F("note"))
 
 
-def _erase_remarks(run: Run, options: dict[str, Any]) -> None:
-    remarks = {"transcript": [], "explanation": "", "options": _without(options, QUOTING_OPTIONS)}
-    Run.objects.filter(pk=run.pk).update(**remarks)
+def _erase_remarks(run: Run) -> None:
+    Run.objects.filter(pk=run.pk).update(transcript=[], explanation="")
     for event in run.events.filter(details__has_key="problem"):
-        event.details = _without(event.details, ["problem"])
+        del event.details["problem"]
         event.save(update_fields=["details"])
     # The later runs of a conversation were told what this one did.
     later = Run.objects.filter(conversation__runs=run, pk__gt=run.pk).exclude(status__in=LIVE)
-    for key, told in later.values_list("pk", "options"):
-        told["brief"] = {**told.get("brief", {}), "earlier": []}
-        Run.objects.filter(pk=key).update(transcript=[], options=told)
-
-
-def _without(values: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if name not in names}
+    for each in later.only("job", "state"):
+        job_of(each).forget_earlier_runs()
+        Run.objects.filter(pk=each.pk).update(transcript=[], state=each.state)
 
 
 def _erase_values(run: Run, verdict: Verdict, deleted: set[Reference]) -> None:
@@ -85,13 +79,13 @@ def _erase_values(run: Run, verdict: Verdict, deleted: set[Reference]) -> None:
         if (change.model, change.call) in standing:
             return True
         # It was never written. It may quote the subject, or be a deleted draft's earlier version.
-        is_unrelated = change.pk is not None or change.model not in {"", *deleted_models}
+        is_unrelated = change.pk is not None or change.model not in deleted_models
         return is_unrelated and subject_of(run) not in deleted
 
     def erased(changes: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return [each if is_kept(Change(**each)) else _blank(each) for each in changes]
 
-    verdict.comment = ""
+    verdict.comment = verdict.plan = ""
     verdict.proposed, verdict.stored = erased(verdict.proposed), erased(verdict.stored)
 
 

@@ -14,19 +14,15 @@ from django.db.models.functions import Cast, Length
 from django.utils import timezone
 from django.utils.translation import gettext
 
+from agent_runtime.fields.changes import Change
+from agent_runtime.hosts.access import Access
+from agent_runtime.jobs.base import job_of
 from agent_runtime.models import Run
-from agent_runtime.records.access import Access
-from agent_runtime.records.changes import Change
+from agent_runtime.models.proposals import PLAN_KEY
 from agent_runtime.tools.gate import Policy
-from approvals.audit.history import (
-    LONG_COLUMNS,
-    FieldHistory,
-    action_label,
-    verdict_fields,
-    visible_rows,
-)
+from approvals.audit.history import LONG_COLUMNS, FieldHistory, verdict_fields, visible_rows
 from approvals.audit.reading import Reading
-from approvals.deletions import subject_of, target_label
+from approvals.deletions import subject_of
 from approvals.models import Verdict
 
 # Both limit the memory: the first for the records that verdicts name, the second for their values.
@@ -107,7 +103,7 @@ def _rows(
 ) -> Iterator[list[Any]]:
     run = verdict.run
     shown, subject = reading.shown(run, fields), reading.subject(run, verdict)
-    decided = verdict.created_at
+    decided, shows_remarks = verdict.created_at, reading.shows_remarks(run, fields)
     if timezone.is_aware(decided):
         decided = decided.astimezone(timezone.get_default_timezone())
     common = [
@@ -116,15 +112,15 @@ def _rows(
         verdict.approver_name,
         gettext("Yes") if verdict.self_approved else gettext("No"),
         run.pk,
-        action_label(run, policy),
+        job_of(run).title(policy),
         run.requester_name,
         subject and subject.text,
-        verdict.comment if reading.shows_remarks(run, fields) else "",
+        verdict.comment if shows_remarks else "",
     ]
 
     def cell(change: Change, value: Any) -> Any:
         # Numbers and JSON stay as they are, for the spreadsheet to work with.
-        is_code = change.model and (target_label(change) or change.model_field.choices)
+        is_code = change.kind.field.is_relation or change.kind.field.choices
         if is_code or isinstance(value, bool):
             return reading.value(run, verdict, change, value).text
         return value
@@ -137,7 +133,9 @@ def _rows(
         values = [cell(change, change.before), *after]
         name = change.pk and reading.record(run, verdict, (change.model, change.pk)).text
         yield [*common, change.model, change.pk, change.field, *values, name]
-    if not shown or len(shown) < len(fields):
+    if verdict.plan and shows_remarks:
+        yield [*common, "", "", PLAN_KEY, "", verdict.plan, "", ""]
+    elif not shown or len(shown) < len(fields):
         others = ", ".join(record.text for _kind, record in reading.others(verdict))
         yield [*common, *subject_of(run), gettext("(not shown)"), "", "", "", others]
 

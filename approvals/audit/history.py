@@ -6,30 +6,20 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from django.db.models import QuerySet
-from django.utils.text import capfirst
-from django.utils.translation import gettext
 
+from agent_runtime.fields.changes import Change
+from agent_runtime.hosts.access import Access
+from agent_runtime.jobs.base import job_of
+from agent_runtime.jobs.state import Reference
 from agent_runtime.models import Run
-from agent_runtime.records.access import Access
-from agent_runtime.records.changes import Change
-from agent_runtime.tools.gate import Policy
-from agent_runtime.tools.registry import STORED_PREFIX
-from approvals.deletions import KEYS_PER_QUERY, Reference, quoted_by, subject_of
+from approvals.deletions import KEYS_PER_QUERY, subject_of
 from approvals.models import Verdict
 from approvals.visibility import visible_runs
 
 Row = TypeVar("Row", Run, Verdict)
 
 FIRST_WINDOW = 200
-LONG_COLUMNS = ("transcript", "proposal", "explanation", "note", "choices")
-
-
-def action_label(run: Run, policy: Policy) -> str:
-    if run.label:
-        return run.label
-    if run.action.startswith(STORED_PREFIX) and not policy.tool(run.action):
-        return gettext("Former custom action")
-    return policy.label(run.action) or run.get_role_display()
+LONG_COLUMNS = ("transcript", "proposal", "explanation", "note")
 
 
 def visible_rows(access: Access, rows: QuerySet[Row]) -> Iterator[int]:
@@ -60,9 +50,7 @@ class FieldHistory:
 
     @property
     def label(self) -> str:
-        if not self.change.model:
-            return gettext("Plan")
-        return str(capfirst(self.change.model_field.verbose_name))
+        return self.change.kind.label
 
     @property
     def is_blank(self) -> bool:
@@ -106,4 +94,4 @@ def verdict_outlines(runs: Iterable[Run]) -> dict[int, list[Verdict]]:
 def records_at_stake(run: Run, verdicts: Iterable[Verdict]) -> set[Reference]:
     """The records whose values the run holds."""
     changed = ((label, key) for verdict in verdicts for label, key, _created in verdict.changed)
-    return {subject_of(run), *quoted_by(run), *changed}
+    return {subject_of(run), *job_of(run).quoted, *changed}

@@ -7,16 +7,15 @@ from django.db.models import Model
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 
+from agent_runtime.fields.changes import Change, installed_model
+from agent_runtime.hosts.access import Access
+from agent_runtime.jobs.state import Reference
 from agent_runtime.models import Run
-from agent_runtime.models.subjects import installed_model
-from agent_runtime.records.access import Access
-from agent_runtime.records.changes import Change
-from agent_runtime.records.sites import record_url
-from agent_runtime.runs.states import Written
+from agent_runtime.models.states import Written
 from agent_runtime.users import is_superuser
 from approvals.audit.history import FieldHistory, records_at_stake, verdict_outlines
-from approvals.deletions import Reference, quoted_by, subject_of, target_label
-from approvals.inbox.entries import Value, plain_value
+from approvals.deletions import subject_of, target_label
+from approvals.inbox.entries import Value
 from approvals.models import Verdict
 from approvals.rights import may_undo
 from approvals.visibility import NamedRecords
@@ -53,18 +52,16 @@ class Reading:
     def others(self, verdict: Verdict) -> list[tuple[str, Value]]:
         """The kind and name of each record besides the subject that the verdict was about."""
         return [
-            (kind_of(change), self.record(verdict.run, verdict, reference))
+            (model_name(change), self.record(verdict.run, verdict, reference))
             for change in verdict.changed_records
             if (reference := (change.model, str(change.pk))) != subject_of(verdict.run)
         ]
 
     def value(self, run: Run, verdict: Verdict | None, change: Change, value: Any) -> Value:
-        if not change.model:
-            return Value(value or "")
         if value is not None and (model := installed_model(label := target_label(change))):
             target = self._records.target(run, model, value)
             return self._name(run, verdict, (label, str(value)), target)
-        return plain_value(change.model_field, value)
+        return Value(change.kind.show(value))
 
     def shown(self, run: Run, fields: list[FieldHistory]) -> list[FieldHistory]:
         # A proposal for a new record has no key, but may be a deleted draft's earlier version.
@@ -81,14 +78,9 @@ class Reading:
         if not run.subject_type:
             return True
         at_stake = records_at_stake(run, self._verdicts[run.pk])
-        # Whether the reader may see what a planner has read is asked with its plan.
-        unseen = (
-            self._records.is_deleted(run, (label, key))
-            if (label, key) in quoted_by(run)
-            else not self._records.get(run, installed_model(label), key)
-            for label, key in at_stake
-        )
-        return not any(unseen) and len(self.shown(run, fields)) == len(fields)
+        seen = (self._records.get(run, installed_model(label), key) for label, key in at_stake)
+        is_whole = all(seen) and len(self.shown(run, fields)) == len(fields)
+        return is_whole and self._records.shows_quotes(run)
 
     def offers_undo(self, run: Run, verdict: Verdict | None = None) -> bool:
         """Of that verdict's write, by default of all that stand."""
@@ -97,7 +89,7 @@ class Reading:
         chosen = [verdict] if verdict else verdicts
         standing = [each for each in chosen if each.is_approval and each.pk not in undone]
         is_gone = any(self._is_gone(run, c) for each in standing for c in each.changed_records)
-        return bool(standing) and may_undo(self.access, run) and not is_gone
+        return bool(standing) and may_undo(self.access.user, run) and not is_gone
 
     def _changed(self, run: Run) -> list[Change]:
         return [change for each in self._verdicts[run.pk] for change in each.changed_records]
@@ -110,9 +102,9 @@ class Reading:
     ) -> Value:
         if record:
             name = verdict.record_names.get(reference) if verdict else None
-            return Value(name or str(record), record_url(run.admin_site, record))
+            return Value(name or str(record), self.access.at(run).url(record))
         # To those who see only some records, missing and forbidden look the same.
-        model, access = installed_model(reference[0]), self.access.on(run.admin_site)
+        model, access = installed_model(reference[0]), self.access.at(run)
         may_know = run.written == Written.UNDONE or is_superuser(access.user)
         may_know = may_know or bool(model and access.sees_all(model))
         if may_know and self._records.is_deleted(run, reference):
@@ -120,6 +112,6 @@ class Reading:
         return Value(gettext("Unavailable record"))
 
 
-def kind_of(change: Change) -> str:
+def model_name(change: Change) -> str:
     model = installed_model(change.model)
     return str(capfirst(model._meta.verbose_name)) if model else change.model

@@ -14,23 +14,23 @@ from django.utils.http import urlencode
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 
+from agent_runtime.fields.changes import Change, by_row
+from agent_runtime.hosts.access import Access
+from agent_runtime.jobs.base import job_of
+from agent_runtime.jobs.fit import before_mark, misfit
 from agent_runtime.models import Run
-from agent_runtime.records.access import Access
-from agent_runtime.records.changes import Change, by_row
-from agent_runtime.records.markup import visible_text
-from agent_runtime.records.rights import unseen_record
-from agent_runtime.records.sites import record_url
+from agent_runtime.models.states import Status
+from agent_runtime.models.subjects import unseen_record
 from agent_runtime.records.sources import Source
-from agent_runtime.runs.active import run_refusal
-from agent_runtime.runs.states import Role, Status
+from agent_runtime.text.markup import visible_text
+from agent_runtime.tools.contract import Context
 from agent_runtime.tools.gate import Gate
 from approvals.inbox.desk import Desk
 from approvals.inbox.drafts import Draft
-from approvals.inbox.entries import Entry, Value, is_free_text, plain_value
+from approvals.inbox.entries import CardValue, Value
 from approvals.inbox.flags import unsupported_facts
 from approvals.models import Verdict
-from approvals.rights import approval_refusal, decision_refusal, is_approver, removed_code_refusal
-from approvals.verdicts.fit import before_mark, misfit
+from approvals.rights import approval_refusal, is_approver, removed_code_refusal, verdict_refusal
 
 logger = logging.getLogger("approvals")
 
@@ -41,7 +41,7 @@ class Row(NamedTuple):
     title: str
     url: str
     is_new: bool
-    entries: list[Entry]
+    entries: list[CardValue]
 
 
 class Card:
@@ -49,7 +49,9 @@ class Card:
         self.desk = desk
         self.run = run
         self.draft = draft or Draft()
-        self.access = desk.access.on(run.admin_site)
+        self.access = desk.access.at(run)
+        self.gate = desk.gates[run.host]
+        self.job = job_of(run)
         self.subject = desk.records.subject(run)
         self.is_waiting = run.status == Status.WAITING
         self.is_own = run.requester_id == desk.access.user.pk
@@ -66,16 +68,12 @@ class Card:
 
     @cached_property
     def url(self) -> str:
-        return record_url(self.run.admin_site, self.subject) if self.subject else ""
+        return self.access.url(self.subject)
 
     @property
-    def job(self) -> str:
-        if self.run.action:
-            return self.desk.policy.label(self.run.action)
-        if self.run.role == Role.PLANNER:
-            return gettext("Plan for a task")
-        tools = map(self.desk.policy.label, self.run.proposal.get("tools", ()))
-        return ", ".join(tools) or gettext("Task")
+    def job_title(self) -> str:
+        policy, tools = self.desk.policy, self.run.proposed.tools
+        return ", ".join(map(policy.label, tools)) if tools else self.job.title(policy)
 
     @cached_property
     def dead_end(self) -> str:
@@ -85,11 +83,11 @@ class Card:
             return unseen_record()
         if refusal := removed_code_refusal(run):
             return refusal
-        # Each requester's permissions would cost queries, so they are asked only on suspicion.
-        # The verdict always asks them.
-        requester = Gate(Access(run.requester, run.admin_site), self.desk.policy)
-        if requester.access.site is None or run_refusal(run, self.desk.gates[run.admin_site]):
-            return run_refusal(run, requester)
+        # A requester's permissions cost queries. They are only loaded if the viewer's own
+        # have shown that something is amiss, and always for the verdict.
+        requester = Gate(Access(run.requester, run.host), self.desk.policy)
+        if not requester.access.is_admitted or self.job.refusal(self.gate):
+            return self.job.refusal(requester)
         return ""
 
     @cached_property
@@ -98,7 +96,7 @@ class Card:
         if self.dead_end or self.subject is None:
             return ""
         try:
-            return misfit(self.access, self.run, self.subject, self.desk.policy)
+            return misfit(self.run.proposed, self._context, self.desk.policy)
         except Exception:
             # A fault in one host tool must not take the inbox down. The verdict asks again.
             logger.exception("The tools of run %s could not name their arguments.", self.run.pk)
@@ -111,7 +109,7 @@ class Card:
         if not run.action or self.dead_end:
             return ""
         try:
-            page = reverse("admin:editor_actions_action_confirm", current_app=run.admin_site)
+            page = reverse("admin:editor_actions_action_confirm", current_app=run.host)
         except NoReverseMatch:
             return ""
         query = {"action": run.action, "model": run.subject_type, "id": run.subject_id}
@@ -120,34 +118,31 @@ class Card:
     @cached_property
     def no_verdict(self) -> str:
         """Why the viewer may not decide it, or ""."""
-        if not self.is_approver:
-            return gettext("Waiting for an approver.")
-        if self.dead_end or self.subject is None:
-            return ""
-        return decision_refusal(self.desk.gates[self.run.admin_site], self.run, self.subject)
+        if self.subject is None or (self.dead_end and self.is_approver):
+            return "" if self.is_approver else gettext("Waiting for an approver.")
+        return verdict_refusal(self.gate, self.run, self.subject)
 
     @cached_property
     def no_approval(self) -> str:
         """Why the viewer may not approve it, or ""."""
-        if refusal := self.dead_end or self.no_verdict or self.misfit:
-            return refusal
-        if self.hides_values:
-            return gettext("You cannot approve values that you may not read.")
-        return approval_refusal(self.access, self.run, self.desk.policy)
+        refusal = self.dead_end or self.no_verdict or self.misfit
+        return refusal or approval_refusal(self.gate, self.run, reads_all=not self.hides_values)
 
-    @property
+    @cached_property
     def hides_values(self) -> bool:
-        return not self.dead_end and len(self._changes) < len(self.run.changes)
+        return not (self.dead_end or self.desk.records.shows_card(self.run))
 
     @cached_property
     def rows(self) -> list[Row]:
+        if self.run.plan and not (self.dead_end or self.hides_values):
+            return [Row("", "", False, [CardValue.of_plan(self.run.plan, self.draft)])]
         return [self._row(changes) for changes in by_row(self._changes)]
 
     @cached_property
-    def editable(self) -> list[Entry]:
+    def editable(self) -> list[CardValue]:
         if not self.is_waiting or self.no_approval:
             return []
-        return [entry for row in self.rows for entry in row.entries if entry.change.editable]
+        return [entry for row in self.rows for entry in row.entries if entry.is_editable]
 
     @property
     def is_edited(self) -> bool:
@@ -156,7 +151,7 @@ class Card:
     @property
     def leftovers(self) -> list[str]:
         """What the viewer typed and has no input left for."""
-        kept = {entry.change.key for entry in self.editable if entry.draft is not None}
+        kept = {entry.key for entry in self.editable if entry.draft is not None}
         texts = [text for key, text in self.draft.edits.items() if key not in kept]
         if self.draft.comment and (not self.is_waiting or self.dead_end or self.no_verdict):
             texts.append(self.draft.comment)
@@ -186,26 +181,26 @@ class Card:
 
     def source_text(self) -> Iterator[tuple[str, str]]:
         """Each passage under its field's label, and without the markup that a tool declares."""
-        tools = map(self.desk.policy.tool, self.run.proposal.get("tools", ()))
-        html = {path for tool in tools for path in getattr(tool, "html", ())}
+        tools = filter(None, self.job.source_tools(self.desk.policy))
+        html = {path for tool in tools for path in tool.html}
         for path, text in self.passages:
             yield _label(type(self.subject), path), visible_text(text) if path in html else text
 
     @property
     def flags(self) -> Iterator[str]:
-        run = self.run
+        opening = self.job.state.opening
         if not self._sources:
             yield gettext("The source could not be read. The site's log has the details.")
-        elif run.source_fingerprint not in ("", self._sources[0].fingerprint):
+        elif opening.fingerprint not in ("", self._sources[0].fingerprint):
             yield gettext("The source has changed since this was proposed.")
-        if run.options.get("partial"):
+        if opening.is_partial:
             yield gettext("The model read only the part of the source that the requester may see.")
-        if run.shortened:
+        if opening.is_shortened:
             yield gettext("The source was too long, and the model read only its beginning.")
 
     @property
     def is_offline(self) -> bool:
-        return bool(self.run.options.get("offline"))
+        return bool(self.job.state.is_offline)
 
     @property
     def characters(self) -> int:
@@ -223,8 +218,6 @@ class Card:
 
     def _row(self, changes: list[Change]) -> Row:
         first = changes[0]
-        if not first.model:
-            return Row("", "", False, [Entry(first, draft=self.draft.edit_of(first))])
         record = self.desk.records.get(self.run, first.model_class, first.pk)
         entries = [self._entry(change, record) for change in changes]
         name = first.model_class._meta.verbose_name
@@ -232,27 +225,25 @@ class Card:
             return Row(gettext("New record: %(model)s") % {"model": name}, "", True, entries)
         if record == self.subject:
             return Row("", "", False, entries)
-        url = record_url(self.run.admin_site, record) if record else ""
+        url = self.access.url(record)
         return Row(f"{capfirst(name)}: {record or unseen_record()}", url, False, entries)
 
-    def _entry(self, change: Change, record: Model | None) -> Entry:
-        entry = Entry(change, draft=self.draft.edit_of(change))
-        if not is_free_text(change):
+    def _entry(self, change: Change, record: Model | None) -> CardValue:
+        entry = CardValue.of_change(change, self.draft)
+        if not change.kind.is_text:
             entry.before = self._value(change, change.before)
             entry.after = self._value(change, change.after)
-            if change.after is None and not change.model_field.is_relation:
+            if change.after is None and not change.kind.target:
                 # No argument is ever null: the tool leaves the value, a position say, to `save()`.
                 entry.after = Value(gettext("set on saving"))
         if (record, change.field) != (self.subject, change.original):
             entry.original = self._original(change)
-        if facts := self._unsupported(entry):
-            entry.flags.append(
-                gettext("Not in the source: %(facts)s") % {"facts": " · ".join(facts)}
-            )
+        self._flag_unsupported(entry)
         if change not in self.run.changes:
             entry.flags.append(gettext("Someone has changed this field since it was proposed."))
         # A move says what it replaces, and its position goes with it.
-        if entry.replaces and not any(each.is_move for each in self._changes):
+        is_filled = not isinstance(change.before, bool | None) and str(change.before).strip()
+        if is_filled and not any(each.is_move for each in self._changes):
             entry.flags.append(gettext("Replaces a filled field."))
         return entry
 
@@ -263,26 +254,32 @@ class Card:
         is_readable = change.original in self.access.readable_fields(type(subject), subject)
         return str(getattr(subject, change.original, "") or "") if is_readable else ""
 
-    def _unsupported(self, entry: Entry) -> list[str]:
+    def _flag_unsupported(self, entry: CardValue) -> None:
         # What an image says cannot be compared.
-        if not entry.change.editable or self.source_images:
-            return []
+        if not entry.is_editable or self.source_images:
+            return
         known = [
             *(text for _, text in self.passages),
-            *(entry.change.before or "", entry.original, self.run.note),
-            *self.run.choices.values(),
+            *(entry.old_text, entry.original, self.run.note),
+            *self._context.choices.values(),
             *(verdict.comment for verdict in self.comments),
         ]
-        return unsupported_facts(entry.text, "\n".join(map(str, known)))
+        if facts := unsupported_facts(entry.text, "\n".join(map(str, known))):
+            entry.flags.append(
+                gettext("Not in the source: %(facts)s") % {"facts": " · ".join(facts)}
+            )
+
+    @property
+    def _context(self) -> Context:
+        return self.job.context_for(self.access, self.subject)
 
     def _value(self, change: Change, value: Any) -> Value:
-        model = change.model_field.related_model
-        if value is None or not isinstance(model, type):
-            return plain_value(change.model_field, value)
+        if value is None or (model := change.kind.target) is None:
+            return Value(change.kind.show(value))
         target = self.desk.records.target(self.run, model, value)
         if target is None:
             return Value(gettext("Unavailable record"))
-        return Value(str(target), record_url(self.run.admin_site, target), self._image_of(target))
+        return Value(str(target), self.access.url(target), self._image_of(target))
 
     def _image_of(self, record: Model) -> int | None:
         names = [field.name for field in record._meta.fields if isinstance(field, ImageField)]

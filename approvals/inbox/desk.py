@@ -2,18 +2,18 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from django.db.models import Model
 
+from agent_runtime.fields.changes import Change
+from agent_runtime.fields.reading import own_text
+from agent_runtime.hosts.access import Access
+from agent_runtime.jobs.base import job_of
 from agent_runtime.models import Run
-from agent_runtime.records.access import Access
-from agent_runtime.records.changes import Change, stored_value
-from agent_runtime.records.fields import own_text
 from agent_runtime.records.sources import Source, read_sources
-from agent_runtime.runs.states import Role
 from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.gate import Gate, Policy
 from approvals.audit.history import field_histories
@@ -35,8 +35,8 @@ class Desk:
         if any(self.changes[run.pk] != run.changes for run in runs):
             # A foreign key may point at another record by now.
             self.records = NamedRecords(access, runs, lambda run: self.changes[run.pk])
-        sites = {run.admin_site for run in runs}
-        self.gates = {site: Gate(access.on(site), self.policy) for site in sites}
+        hosts = {run.host for run in runs}
+        self.gates = {host: Gate(access.at(host), self.policy) for host in hosts}
 
     @cached_property
     def comments(self) -> dict[int, list[Verdict]]:
@@ -58,13 +58,13 @@ class Desk:
         groups: dict[tuple[str, type[Model], WriteTool | None], dict[int, Model]] = {}
         for run in self.runs:
             if subject := self.records.subject(run):
-                for tool in self._readers(run):
-                    groups.setdefault((run.admin_site, type(subject), tool), {})[run.pk] = subject
+                for tool in job_of(run).source_tools(self.policy):
+                    groups.setdefault((run.host, type(subject), tool), {})[run.pk] = subject
         sources = defaultdict(list)
-        for (site, _, tool), subjects in groups.items():
+        for (host, _, tool), subjects in groups.items():
             records = list(dict.fromkeys(subjects.values()))
             try:
-                found = dict(zip(records, _read(self.access.on(site), tool, records), strict=True))
+                found = dict(zip(records, _read(self.access.at(host), tool, records), strict=True))
             except Exception:
                 # A fault in one host tool must not take the inbox down. Its cards say so.
                 logger.exception("The source of runs %s could not be read.", list(subjects))
@@ -80,17 +80,10 @@ class Desk:
             if change.pk is not None and (
                 record := self.records.get(run, change.model_class, change.pk)
             ):
-                value = stored_value(record, change.field)
-                if not change.same(value, change.before):
+                value = change.kind.read(record)
+                if not change.kind.same(value, change.before):
                     changes[place] = replace(change, before=value)
         return changes
-
-    def _readers(self, run: Run) -> Iterator[WriteTool | None]:
-        """None stands for the record's own text, which every task is given."""
-        if run.role != Role.ACTION:
-            yield None
-        tools = map(self.policy.tool, run.proposal.get("tools", ()))
-        yield from (tool for tool in tools if isinstance(tool, WriteTool))
 
 
 def _read(access: Access, tool: WriteTool | None, records: list[Model]) -> list[Source]:

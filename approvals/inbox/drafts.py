@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from agent_runtime.records.changes import Change
-
 
 @dataclass(frozen=True, slots=True)
 class Draft:
@@ -25,11 +23,9 @@ class Draft:
         edits = {key: text for key, text in texts.items() if text_mark(text) != marks[key]}
         return cls(edits, form.get("comment", ""), marks)
 
-    def edit_of(self, change: Change) -> str | None:
+    def edit_of(self, key: str, proposed: str) -> str | None:
         """An edit of another proposal's text must not take this one's place."""
-        if change.key in self.edits and self.marks.get(change.key) == text_mark(str(change.after)):
-            return self.edits[change.key]
-        return None
+        return self.edits.get(key) if self.marks.get(key) == text_mark(proposed) else None
 
     @property
     def texts(self) -> list[str]:

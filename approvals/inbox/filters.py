@@ -13,7 +13,7 @@ from django.utils.http import urlencode
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
-from agent_runtime.models.subjects import installed_model
+from agent_runtime.fields.changes import installed_model
 from agent_runtime.tools.gate import Policy
 from agent_runtime.users import display_name
 from approvals.models import Proposal

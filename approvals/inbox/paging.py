@@ -2,7 +2,7 @@
 
 from django.db.models import QuerySet
 
-from agent_runtime.records.access import Access
+from agent_runtime.hosts.access import Access
 from agent_runtime.tools.gate import Policy
 from approvals.inbox.cards import Card
 from approvals.inbox.desk import Desk

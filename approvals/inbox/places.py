@@ -6,9 +6,8 @@ from typing import NamedTuple, Self
 
 from django.utils.translation import gettext
 
+from agent_runtime.hosts.access import Access
 from agent_runtime.models import Run
-from agent_runtime.records.access import Access
-from agent_runtime.runs.states import Role
 from approvals.inbox.cards import Card
 from approvals.inbox.desk import Desk
 from approvals.inbox.drafts import Draft
@@ -60,13 +59,10 @@ class Place:
     def following(self) -> Card | None:
         """The run that has this place's next card, or is working towards it."""
         card = self.card
-        if card and card.run.role == Role.PLANNER and not card.run.is_live:
+        if card and card.run.conversation_id and not card.run.is_live:
             key = Run.objects.filter(planner=card.run).values_list("pk", flat=True).first()
             card = card_of(card.desk.access, key) if key else None
-        if card is None or not card.run.is_live or (self.result and not self.goes_on):
-            return None
-        # After its write, an action only waits for the model's closing words.
-        if card.run.role == Role.ACTION and card.run.written:
+        if card is None or not card.job.has_cards_to_come or (self.result and not self.goes_on):
             return None
         return card if self.result else Card(card.desk, card.run, self.draft)
 

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext
 
-from agent_runtime.records.changes import by_row
-from agent_runtime.records.sites import record_url
-from agent_runtime.runs.states import Role, Termination, Written
+from agent_runtime.fields.changes import by_row
+from agent_runtime.models.states import Termination, Written
 from approvals.inbox.cards import Card
 from approvals.inbox.entries import Value
 from approvals.models import Verdict
@@ -28,7 +27,7 @@ class Result:
     @property
     def anchor(self) -> str:
         """A task's run can have several lines, and a card besides."""
-        if self.verdict and self.card.run.role in (Role.AGENT, Role.EXECUTOR):
+        if self.verdict and self.card.job.proposes_repeatedly:
             return f"verdict-{self.verdict.pk}"
         return f"card-{self.card.run.pk}"
 
@@ -42,16 +41,14 @@ class Result:
             return str(state_of(self.card.run).label)
         if not self.is_approval:
             return self.verdict.get_kind_display()
-        if self.card.run.role == Role.PLANNER:
+        if self.verdict.plan:
             return gettext("Plan approved")
         return str(_WRITTEN[self.verdict.kind].label)
 
     @property
     def explanation(self) -> str:
         run = self.card.run
-        is_open = run.role == Role.ACTION or may_read_replies(
-            self.card.access.user, run.requester_id
-        )
+        is_open = may_read_replies(self.card.access.user, run)
         return run.explanation if is_open and self.verdict is None else ""
 
     @property
@@ -60,14 +57,14 @@ class Result:
         access = self.card.access
         new = [c for c in self.verdict.stored_changes if c.created] if self.verdict else []
         found = (access.record(row[0].model_class, row[0].pk) for row in by_row(new))
-        return [Value(str(each), record_url(access.site_name, each)) for each in found if each]
+        return [Value(str(each), access.url(each)) for each in found if each]
 
     @property
     def can_undo(self) -> bool:
         """Only one's own write. A colleague's is undone from the audit, on purpose."""
         access, verdict = self.card.access, self.verdict
         is_own = verdict and verdict.approver_id == access.user.pk and verdict.stored
-        return bool(is_own) and self.is_approval and may_undo(access, self.card.run)
+        return bool(is_own) and self.is_approval and may_undo(access.user, self.card.run)
 
     @property
     def again_url(self) -> str:

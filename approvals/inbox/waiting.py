@@ -5,15 +5,15 @@ from itertools import islice
 
 from django.db.models import Q, QuerySet
 
+from agent_runtime.database import primary
+from agent_runtime.engine.sweep import sweep_overdue
+from agent_runtime.hosts.access import Access
 from agent_runtime.models.runs import HAS_CARD
-from agent_runtime.records.access import Access
-from agent_runtime.runs.states import WORKING, Status
-from agent_runtime.runs.sweep import sweep_overdue
+from agent_runtime.models.states import WORKING, Status
 from agent_runtime.tools.gate import Gate, Policy
 from agent_runtime.users import User
 from approvals.models import Proposal
-from approvals.rights import decision_refusal, is_approver
-from approvals.verdicts.cases import access_of
+from approvals.rights import is_approver, verdict_refusal
 from approvals.visibility import NamedRecords, R, visible_runs
 
 PROPOSALS_PER_QUERY = 500
@@ -45,9 +45,10 @@ def _readable(access: Access, proposals: QuerySet[Proposal]) -> QuerySet[Proposa
     return visible_runs(access, proposals).defer("transcript").order_by("pk")
 
 
+@primary()
 def pending(approver: User | Access) -> list[Proposal]:
     """The proposals that the user may read in full and give a verdict on."""
-    access = access_of(approver)
+    access = Access.for_user(approver)
     if not is_approver(access.user):
         return []
     return list(decidable(access, waiting(access).filter(status=Status.WAITING), Policy()))
@@ -59,8 +60,7 @@ def decidable(access: Access, runs: QuerySet[R], policy: Policy) -> Iterator[R]:
     while chunk := list(islice(proposals, PROPOSALS_PER_QUERY)):
         records = NamedRecords(access, chunk)
         for run in chunk:
-            gate = gates.setdefault(run.admin_site, Gate(access.on(run.admin_site), policy))
+            gate = gates.setdefault(run.host, Gate(access.at(run), policy))
             subject = records.subject(run)
-            is_shown = subject and records.shows(run, run.changes)
-            if subject and is_shown and not decision_refusal(gate, run, subject):
+            if subject and records.shows_card(run) and not verdict_refusal(gate, run, subject):
                 yield run

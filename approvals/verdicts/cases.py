@@ -1,29 +1,33 @@
 """What every verdict has in common: one transaction that claims the card and checks rights."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext
 
-from agent_runtime.conf import settings
+from agent_runtime.database import primary
+from agent_runtime.engine import transitions
+from agent_runtime.engine.scheduling import resume
+from agent_runtime.fields.changes import Change
+from agent_runtime.hosts.access import Access
+from agent_runtime.jobs.base import ToolJob, job_of
 from agent_runtime.models import Run
-from agent_runtime.records.access import Access
-from agent_runtime.records.fields import as_typed
-from agent_runtime.records.sites import site_name_for
-from agent_runtime.runs import transitions
-from agent_runtime.runs.active import ActiveRun
-from agent_runtime.runs.scheduling import resume
-from agent_runtime.runs.states import Ended, Role, Status, Termination
-from agent_runtime.tools.contract import Declined
-from agent_runtime.tools.gate import Gate, Policy
+from agent_runtime.models.proposals import Proposed
+from agent_runtime.models.states import Declined, Status, Termination
+from agent_runtime.records.refusals import Refused, Why
+from agent_runtime.text.typed import as_typed
+from agent_runtime.tools.gate import Gate
 from agent_runtime.users import User
 from approvals.models import Verdict
-from approvals.rights import decision_refusal, is_approver, removed_code_refusal
-from approvals.verdicts.refusals import Refused, Why, unseen_proposal
+from approvals.rights import is_approver, removed_code_refusal, verdict_refusal
+from approvals.verdicts.recording import record_verdict
 from approvals.visibility import visible_runs
 
 logger = logging.getLogger("approvals")
@@ -33,27 +37,28 @@ MAX_COMMENT_LENGTH = 2000
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """A claimed card. `active` has the requester's rights, `access` the approver's."""
+    """A claimed card. `job` has the requester's rights, and `gate` the approver's."""
 
-    active: ActiveRun
-    access: Access
+    job: ToolJob[Any]
+    gate: Gate
+    # The run loses both with its next transition.
+    card: Proposed
+    digest: str
+    claimed_at: datetime = field(default_factory=timezone.now)
 
-    @property
-    def run(self) -> Run:
-        return self.active.run
-
-    def send_back_to_model(self) -> None:
-        self.run.background = settings.USE_CELERY
-        transitions.requeue(self.run)
+    def record(self, kind: Verdict.Kind, comment: str, **changes: Sequence[Change]) -> Verdict:
+        fields: dict[str, Any] = {"digest": self.digest, "plan": self.card.plan, "comment": comment}
+        fields["created_at"] = self.claimed_at
+        user, subject = self.gate.access.user, self.job.subject
+        return record_verdict(self.job.run, user, kind, fields, subject=subject, **changes)
 
 
-def access_of(who: User | Access) -> Access:
-    """Pages pass an `Access`, which carries the real request to the host's admin."""
-    return who if isinstance(who, Access) else Access(who, site_name_for(None))
+def unseen_proposal() -> Refused:
+    return Refused(Why.NOT_PERMITTED, gettext("The proposal does not exist or is not available."))
 
 
 def approver_access(who: User | Access) -> Access:
-    access = access_of(who)
+    access = Access.for_user(who)
     if not is_approver(access.user):
         raise Refused(Why.NOT_PERMITTED, gettext("No permission to decide proposals."))
     return access
@@ -70,8 +75,7 @@ def clean_comment(comment: str) -> str:
 def verdict_on(run: Run, digest: str) -> Verdict | None:
     """The verdict that stands on the card with this digest."""
     verdicts = run.verdicts.defer("proposed").order_by("pk")
-    # A task's cards are separate proposals. Those of any other run are versions of one.
-    if run.role not in (Role.ACTION, Role.PLANNER):
+    if job_of(run).proposes_repeatedly:
         verdicts = verdicts.filter(Q(digest=digest) | Q(undoes__digest=digest))
     verdict = verdicts.last()
     was_asked = verdict and verdict.kind == Verdict.Kind.CHANGES_ASKED
@@ -83,6 +87,7 @@ def state_of(run: Run) -> Termination | Status:
     return Termination(run.termination_reason) if run.termination_reason else Status(run.status)
 
 
+@primary()
 def decide(
     who: User | Access, run_id: int, digest: str, rule: Callable[[Case], Verdict | Refused]
 ) -> Verdict:
@@ -96,11 +101,11 @@ def decide(
         run = transitions.claim_card(run_id, digest)
         if run is None:
             raise _not_claimed(access, run_id, digest)
-        access = access.on(run.admin_site)
+        gate = Gate(access.at(run))
         is_own = access.user.pk == run.requester_id
-        requester = access if is_own else Access(run.requester, run.admin_site)
-        result = _judge(run, access, requester, rule)
-    resume(run, requester)
+        job = job_of(run, gate if is_own else Gate(Access(run.requester, run.host), gate.policy))
+        result = _judge(Case(job, gate, run.proposed, digest), rule)
+    resume(job)
     if isinstance(result, Refused):
         raise result
     return result
@@ -120,40 +125,37 @@ def all_or_nothing(run_id: int) -> Iterator[None]:
         raise Refused(Why.FAILED, message) from error
 
 
-def _judge(
-    run: Run, access: Access, requester: Access, rule: Callable[[Case], Verdict | Refused]
-) -> Verdict | Refused:
-    policy = Policy()
+def _judge(case: Case, rule: Callable[[Case], Verdict | Refused]) -> Verdict | Refused:
+    job, run, access = case.job, case.job.run, case.gate.access
     try:
-        if refusal := removed_code_refusal(run):
-            raise Ended(Termination.NOT_AVAILABLE, refusal)
-        active = ActiveRun.load(run, policy, access=requester, lock=True)
-    except Ended as ended:
+        if refusal := removed_code_refusal(run) or job.refusal(job.gate):
+            raise Declined(refusal)
+        job.lock_subject()
+    except Declined as declined:
         if not visible_runs(access, Run.objects.filter(pk=run.pk)).exists():
             raise unseen_proposal() from None
-        return _end(run, ended)
-    subject = access.as_listed(active.context.subject)
-    if subject is None:
+        return _close(run, declined)
+    if (subject := access.as_listed(job.subject)) is None:
         raise unseen_proposal()
-    if refusal := decision_refusal(Gate(access, policy), run, subject):
+    if refusal := verdict_refusal(case.gate, run, subject):
         raise Refused(Why.NOT_PERMITTED, refusal)
     try:
-        return rule(Case(active, access))
+        return rule(case)
     except Declined as declined:
-        return _end(run, Ended(Termination.NOT_AVAILABLE, str(declined)))
+        return _close(run, declined)
 
 
-def _end(run: Run, ended: Ended) -> Refused:
-    transitions.finish(run, ended.reason, ended.explanation)
+def _close(run: Run, reason: Declined) -> Refused:
+    transitions.finish(run, Termination.NOT_AVAILABLE, str(reason))
     message = gettext("The proposal is closed and nothing was written. %(reason)s")
-    return Refused(Why.ENDED, message % {"reason": ended.explanation})
+    return Refused(Why.ENDED, message % {"reason": reason})
 
 
 def _not_claimed(access: Access, run_id: int, digest: str) -> Refused:
     run = visible_runs(access, Run.objects.filter(pk=run_id)).defer("transcript").first()
     if run is None:
         return unseen_proposal()
-    if run.status == Status.WAITING and run.is_overdue:
+    if run.status == Status.WAITING and run.is_expired:
         return Refused(Why.GONE, gettext("The proposal has expired."))
     if run.status == Status.WAITING:
         return Refused(Why.OUTDATED, gettext("The card has changed. Read the new one."))

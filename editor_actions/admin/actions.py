@@ -12,7 +12,7 @@ from django.utils.translation import gettext
 
 from agent_runtime.admin.pages import PageAdmin
 from editor_actions.admin.confirmation import Confirmation
-from editor_actions.admin.links import admin_url, confirmation_url
+from editor_actions.admin.links import confirmation_url
 from editor_actions.batches.ids import parse_ids
 from editor_actions.batches.plans import input_limit
 from editor_actions.batches.selections import (
@@ -23,7 +23,7 @@ from editor_actions.batches.selections import (
     new_selection,
 )
 from editor_actions.batches.starting import start_plan
-from editor_actions.catalogue import Catalogue, NotOffered, subject_models
+from editor_actions.catalogue import Catalogue, NotOffered
 from editor_actions.models import Batch, Selection
 
 
@@ -62,10 +62,10 @@ class ActionAdmin(PageAdmin):
             {
                 "name": model._meta.verbose_name_plural,
                 "label": label,
-                "url": admin_url(catalogue.access, model, "changelist"),
+                "url": catalogue.access.url(model),
                 "offers": offers,
             }
-            for label, model in subject_models(self.admin_site).items()
+            for label, model in self.access(request).subject_models().items()
             if (offers := catalogue.offers(model))
         ]
         context = {"title": gettext("Actions"), "sections": sections, "limit": input_limit()}
@@ -101,7 +101,7 @@ class ActionAdmin(PageAdmin):
         )
 
     def _paste(self, request: HttpRequest, catalogue: Catalogue) -> HttpResponse:
-        model = self._model(request.POST.get("model", ""))
+        model = self._model(request, request.POST.get("model", ""))
         offer = catalogue.offer(request.POST.get("action", ""), model)
         ids = parse_ids(request.POST.get("ids", ""), model, input_limit(), catalogue.access)
         selection = keep_selection(request.user, offer.name, model, ids)
@@ -113,11 +113,11 @@ class ActionAdmin(PageAdmin):
             raise NotOffered(_no_selection())
         query, user = address.cleaned_data, request.user
         if query["model"]:
-            model = self._model(query["model"])
+            model = self._model(request, query["model"])
             ids = parse_ids([query["id"]], model, 1)
             selection = new_selection(user, query["action"], model, ids)
         elif stored := Selection.objects.filter(pk=query["selection"], user=user.pk).first():
-            selection, model = stored, self._model(stored.subject_type)
+            selection, model = stored, self._model(request, stored.subject_type)
         else:
             raise NotOffered(_no_selection())
         own = Batch.objects.filter(requester=user.pk, action=selection.action)
@@ -129,8 +129,8 @@ class ActionAdmin(PageAdmin):
             like=own.filter(pk=query["like"]).first() if query["like"] else None,
         )
 
-    def _model(self, label: str) -> type[Model]:
-        if model := subject_models(self.admin_site).get(label.lower()):
+    def _model(self, request: HttpRequest, label: str) -> type[Model]:
+        if model := self.access(request).subject_models().get(label.lower()):
             return model
         raise NotOffered(gettext("There are no actions for this type of record."))
 

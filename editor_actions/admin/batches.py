@@ -15,11 +15,11 @@ from django.utils.translation import gettext, ngettext
 from django.views.decorators.http import require_POST, require_safe
 
 from agent_runtime.admin.pages import PageAdmin, is_htmx
+from agent_runtime.engine.sweep import end_orphans, sweep_overdue, sweep_queue
+from agent_runtime.fields.changes import installed_model
+from agent_runtime.hosts.access import Access
 from agent_runtime.models import Run
-from agent_runtime.models.subjects import installed_model
-from agent_runtime.records.access import Access
-from agent_runtime.runs.states import WORKING
-from agent_runtime.runs.sweep import end_orphans, sweep_overdue, sweep_queue
+from agent_runtime.models.states import WORKING
 from agent_runtime.tools.gate import Policy
 from approvals.visibility import visible_runs
 from editor_actions.admin.links import confirmation_url
@@ -153,7 +153,7 @@ def _place_in_series(access: Access, batch: Batch) -> dict[str, Any]:
 
 def _visible(access: Access, batches: QuerySet[Batch]) -> QuerySet[Batch]:
     """One's own, and with the permission those that have a record which the user may see."""
-    batches = batches.filter(admin_site=access.site_name)
+    batches = batches.filter(host=access.host_name)
     shown = Q(requester=access.user.pk)
     if not access.user.has_perm("editor_actions.view_batch"):
         return batches.filter(shown)

@@ -11,13 +11,13 @@ from django.db.models import Model
 from django.http import QueryDict
 from django.utils.translation import gettext_lazy as _
 
-from agent_runtime.records.access import Access
+from agent_runtime.hosts.access import Access
 from approvals.audit.usage import past_cost_per_record
-from editor_actions.admin.links import Link, admin_url, record_links
+from editor_actions.admin.links import Link, record_links
 from editor_actions.admin.skipped import Kind, skipped_by_kind
 from editor_actions.batches.choices import as_choices, choices_form
 from editor_actions.batches.estimates import Estimate
-from editor_actions.batches.plans import Plan, cap, plan_batch
+from editor_actions.batches.plans import BatchPlan, cap, plan_batch
 from editor_actions.batches.selections import Portion
 from editor_actions.batches.skips import first_of_each_kind
 from editor_actions.catalogue import Catalogue
@@ -87,7 +87,7 @@ class Confirmation:
             initial=like.choices if like else None,
             label_suffix="",
         )
-        self.plan: Plan | None = None
+        self.plan: BatchPlan | None = None
         if not portion.is_taken:
             self.plan = self._first_plan(initial) if data is None else self._submitted_plan()
 
@@ -160,9 +160,9 @@ class Confirmation:
 
     @property
     def changelist_url(self) -> str:
-        return admin_url(self.access, self.model, "changelist")
+        return self.access.url(self.model)
 
-    def _first_plan(self, inputs: dict[str, Any]) -> Plan | None:
+    def _first_plan(self, inputs: dict[str, Any]) -> BatchPlan | None:
         defaults = {field.name: field.value() for field in self.choices}
         try:
             return self._plan(inputs, defaults)
@@ -170,7 +170,7 @@ class Confirmation:
             # A required choice is still open, which is not the editor's mistake.
             return None
 
-    def _submitted_plan(self) -> Plan | None:
+    def _submitted_plan(self) -> BatchPlan | None:
         if not all([self.inputs.is_valid(), self.choices.is_valid()]):
             return None
         try:
@@ -181,7 +181,7 @@ class Confirmation:
                 self.inputs.add_error(name if name in self.inputs.fields else None, found)
             return None
 
-    def _plan(self, inputs: dict[str, Any], choices: dict[str, Any]) -> Plan:
+    def _plan(self, inputs: dict[str, Any], choices: dict[str, Any]) -> BatchPlan:
         return plan_batch(
             self.access, self.offer.name, self.model, self.portion, choices=choices, **inputs
         )

@@ -15,15 +15,13 @@ from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.admin.pages import AnyAdmin
 from agent_runtime.admin.stale_forms import StaleFormsMixin
-from agent_runtime.models.subjects import installed_model
-from agent_runtime.records.access import Access
-from agent_runtime.records.fields import looks_secret
-from agent_runtime.tools.registry import STORED_PREFIX
+from agent_runtime.fields.changes import installed_model
+from agent_runtime.fields.reading import looks_secret
+from agent_runtime.hosts.access import Access
 from editor_actions.admin.tools import CHANGE_PERMISSION, switch
-from editor_actions.catalogue import subject_models
 from editor_actions.fields.actions import is_writable
 from editor_actions.fields.custom import custom_problems
-from editor_actions.models import CustomAction, Tool
+from editor_actions.models import CUSTOM_PREFIX, CustomAction, Tool
 
 
 def _field_list(label: Any, **options: Any) -> forms.MultipleChoiceField:
@@ -100,7 +98,7 @@ class CustomActionAdmin(StaleFormsMixin, AnyAdmin):
         return " ".join(custom_problems(row))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        wire_name = Concat(Value(STORED_PREFIX), Cast(OuterRef("pk"), CharField()))
+        wire_name = Concat(Value(CUSTOM_PREFIX), Cast(OuterRef("pk"), CharField()))
         setting = Tool.objects.filter(kind=Tool.Kind.TOOL, name=wire_name, enabled=True)
         rows: QuerySet[Any] = super().get_queryset(request).annotate(enabled=Exists(setting))
         return rows
@@ -138,7 +136,7 @@ class CustomActionAdmin(StaleFormsMixin, AnyAdmin):
 
     def _subjects(self, request: HttpRequest) -> dict[str, type[Model]]:
         access = Access.of(request, self.admin_site)
-        models = subject_models(self.admin_site)
+        models = access.subject_models()
         return {label: model for label, model in models.items() if access.might("view", model)}
 
     def _subject(self, request: HttpRequest, row: CustomAction | None) -> type[Model] | None:

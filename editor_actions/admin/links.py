@@ -8,8 +8,7 @@ from django.contrib.admin import AdminSite
 from django.db.models import Model
 from django.urls import reverse
 
-from agent_runtime.records.access import Access
-from agent_runtime.records.sites import record_url
+from agent_runtime.hosts.access import Access
 from editor_actions.models import Batch
 
 
@@ -19,17 +18,12 @@ class Link(NamedTuple):
     url: str
 
 
-def admin_url(access: Access, model: type[Model], page: str) -> str:
-    name = f"admin:{model._meta.app_label}_{model._meta.model_name}_{page}"
-    return reverse(name, current_app=access.site_name)
-
-
 def record_links(access: Access, model: type[Model] | None, keys: list[str]) -> dict[str, Link]:
     """By key, for the records that the user may see."""
     if model is None or not keys:
         return {}
     return {
-        key: Link(key, str(record), record_url(access.site_name, record))
+        key: Link(key, str(record), access.url(record))
         for key, record in access.records(model, keys).items()
     }
 

@@ -11,8 +11,9 @@ from django.template.response import TemplateResponse
 from django.utils.inspect import func_supports_parameter
 
 from agent_runtime.admin.stale_forms import StaleFormsMixin
-from agent_runtime.records.access import Access
-from agent_runtime.records.sites import enrol
+from agent_runtime.hosts.access import Access
+from agent_runtime.hosts.admin.host import AdminHost, OffersActions
+from agent_runtime.hosts.registry import register_host
 from editor_actions.admin.installation import install
 from editor_actions.admin.links import confirmation_url
 from editor_actions.batches.ids import parse_ids
@@ -20,12 +21,12 @@ from editor_actions.batches.selections import SELECTION_LIMIT, keep_selection
 from editor_actions.catalogue import Catalogue, Offer
 
 
-class EditorActionsMixin(StaleFormsMixin):
+class EditorActionsMixin(StaleFormsMixin, OffersActions):
     """Offers a model's editor actions on its changelist and its change page."""
 
     def __init__(self, model: type[Model], admin_site: admin.AdminSite) -> None:
         super().__init__(model, admin_site)
-        enrol(self)
+        register_host(AdminHost(admin_site))
         install(admin_site)
 
     def get_actions(self, request: HttpRequest, action_location: Any = None) -> dict[str, Any]:

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from django.db.models import Model
 
-from agent_runtime.records.access import Access
+from agent_runtime.hosts.access import Access
 from editor_actions.admin.links import Link, record_links
 from editor_actions.batches.skips import Skip, Skipped
 
 
-class Entry(NamedTuple):
+class SkippedEntry(NamedTuple):
     key: str
     link: Link | None
     detail: str
@@ -19,7 +19,7 @@ class Entry(NamedTuple):
 class Kind(NamedTuple):
     kind: Skip
     total: int
-    entries: list[Entry]
+    entries: list[SkippedEntry]
 
     @property
     def unlisted(self) -> int:
@@ -39,5 +39,5 @@ def skipped_by_kind(
         link = links.get(each.key)
         # A tool's own reason can quote the record.
         detail = each.detail if link or each.kind != Skip.UNSUITABLE else ""
-        kinds[each.kind].entries.append(Entry(each.key, link, detail))
+        kinds[each.kind].entries.append(SkippedEntry(each.key, link, detail))
     return list(kinds.values())

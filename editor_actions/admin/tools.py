@@ -18,7 +18,7 @@ from django.views.decorators.http import require_POST, require_safe
 from agent_runtime.admin.pages import AnyAdmin, PageAdmin, is_htmx
 from agent_runtime.admin.stale_forms import FormGuard
 from agent_runtime.conf import settings
-from agent_runtime.models.subjects import installed_model
+from agent_runtime.fields.changes import installed_model
 from agent_runtime.tools import contract
 from agent_runtime.tools.gate import Policy
 from agent_runtime.tools.groups import group_label

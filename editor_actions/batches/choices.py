@@ -8,9 +8,9 @@ from django.db.models import QuerySet
 from django.forms import ChoiceField, Form, ModelChoiceField
 from django.utils.translation import gettext
 
-from agent_runtime.records.access import Access
-from agent_runtime.records.changes import as_json_value
-from agent_runtime.records.rights import unseen_record
+from agent_runtime.fields.base import as_json_value
+from agent_runtime.hosts.access import Access
+from agent_runtime.models.subjects import unseen_record
 from editor_actions.batches.ids import parse_ids
 from editor_actions.declarations import EditorAction
 
@@ -23,9 +23,9 @@ class RecordPicker:
     def __init__(self, field: "ModelChoiceField[Any]", access: Access) -> None:
         assert field.queryset is not None
         self.field, self.access, self.model = field, access, field.queryset.model
-        self.admin = access.admin(self.model)
+        self.rules = access.model(self.model)
         self.records = field.queryset
-        if self.admin and not access.sees_all(self.model):
+        if self.rules and not access.sees_all(self.model):
             self.records = self.records.filter(pk__in=access.queryset(self.model).values("pk"))
             field.queryset = self.records
             field.validators.append(self._validate)
@@ -65,7 +65,7 @@ class RecordPicker:
         return self.records.filter(**{f"{self.field.to_field_name or 'pk'}__in": usable})
 
     def _visible(self, keys: set[Any]) -> set[Any]:
-        return self.access.visible_keys(self.model, keys) if self.admin else keys
+        return self.access.visible_keys(self.model, keys) if self.rules else keys
 
     def _validate(self, value: Any) -> None:
         keys = set(self._named(value).values_list("pk", flat=True))

@@ -12,9 +12,9 @@ from django.db.models import Count, Max, OuterRef, Q, Subquery
 from agent_runtime.budgets.allowances import Allowance, Spend, allowances
 from agent_runtime.budgets.limits import strictest
 from agent_runtime.budgets.room import OverBudget, Room
+from agent_runtime.jobs.base import MAX_CORRECTION_LENGTH
 from agent_runtime.models import Configuration, Run
-from agent_runtime.runs.replies import MAX_CORRECTION_LENGTH
-from agent_runtime.runs.states import WORKING, Role
+from agent_runtime.models.states import WORKING
 from agent_runtime.tools.gate import Gate
 from editor_actions.models import Batch
 
@@ -36,7 +36,7 @@ class _Ahead(NamedTuple):
 
     requester_id: Any
     configuration_id: int
-    role: str
+    is_action: bool
     runs: int
     # The input tokens of the largest, as far as it is known.
     size: int
@@ -63,7 +63,7 @@ def budget_cover(
             limit.held = 0
         for group in ahead:
             theirs = gate.policy.configurations.get(group.configuration_id, configuration)
-            if group.role == Role.ACTION:
+            if group.is_action:
                 spend = _action_spend(Room(theirs, []), group.size, retries)
             else:
                 spend = _open_ended_spend(theirs)
@@ -83,11 +83,17 @@ def _runs_ahead(user_id: Any, configuration_id: int, usual_size: int) -> Iterato
     groups = (
         Run.objects.filter(Q(requester=user_id) | Q(configuration=configuration_id))
         .filter(status__in=WORKING)
-        .values_list("requester_id", "configuration_id", "role", "batch_id")
-        .annotate(Count("pk"), Max("reserved_tokens"), planned=Max(Subquery(batch_size)))
+        .values_list("requester_id", "configuration_id", "batch_id")
+        .annotate(
+            Count("pk", distinct=True),
+            Max("reservations__input_tokens"),
+            planned=Max(Subquery(batch_size)),
+        )
     )
-    for requester_id, configuration, role, _, runs, reserved, planned in groups:
-        yield _Ahead(requester_id, configuration, role, runs, planned or reserved or usual_size)
+    for requester_id, configuration, batch_id, runs, reserved, planned in groups:
+        yield _Ahead(
+            requester_id, configuration, bool(batch_id), runs, planned or reserved or usual_size
+        )
 
 
 def _fit(room: Room, sizes: Iterable[int], runs: int, retries: int) -> tuple[int, str]:

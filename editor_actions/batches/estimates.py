@@ -6,14 +6,13 @@ from decimal import Decimal
 
 from django.utils.translation import gettext
 
-from agent_runtime.budgets.tokens import count_tokens, has_tokenizer
+from agent_runtime.budgets.tokens import count_tokens, has_tokenizer, tokens_of_images
+from agent_runtime.jobs.base import MAX_CORRECTION_LENGTH
 from agent_runtime.models import Configuration
 from agent_runtime.providers.messages import Message, Request, ToolCall, Usage
-from agent_runtime.runs.active import ActiveRun
-from agent_runtime.runs.replies import MAX_CORRECTION_LENGTH
-from agent_runtime.runs.requests import input_bound, next_request, tokens_of_images
 from agent_runtime.tools.gate import Gate
 from editor_actions.batches.cover import Cover, budget_cover
+from editor_actions.job import ActionJob
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,14 +39,14 @@ class Estimate:
 
 
 def estimate(
-    gate: Gate, configuration: Configuration, sample: Sequence[ActiveRun], runs: int
+    gate: Gate, configuration: Configuration, sample: Sequence[ActionJob], runs: int
 ) -> Estimate:
-    first_requests = [next_request(run) for run in sample]
+    first_requests = [job.request.request for job in sample]
     sent = [each for request in first_requests for each in _certain(configuration, request)]
     backend = configuration.provider.backend
     counted = sum(count_tokens(backend.countable_text(r)) + tokens_of_images(r) for r in sent)
     input_tokens = counted * runs // len(sample) if sample else 0
-    bounds = [input_bound(*pair) for pair in zip(sample, first_requests, strict=True)]
+    bounds = [job.request.input_tokens for job in sample]
     per_run = 2 if configuration.closing_reply else 1
 
     low = high = None

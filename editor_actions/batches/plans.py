@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -15,17 +16,16 @@ from django.db import models
 from django.utils.translation import gettext
 
 from agent_runtime.conf import settings
+from agent_runtime.database import primary
+from agent_runtime.engine.steps import ending_on_errors
+from agent_runtime.engine.sweep import sweep_overdue
+from agent_runtime.hosts.access import Access
 from agent_runtime.models import Run
-from agent_runtime.records.access import Access
-from agent_runtime.records.fields import as_typed, is_filled
-from agent_runtime.records.rights import field_refusal, later_refusal, unseen_record
-from agent_runtime.records.sites import site_name_for
-from agent_runtime.runs.active import ActiveRun
-from agent_runtime.runs.creation import new_run
-from agent_runtime.runs.opening import open_action
-from agent_runtime.runs.states import Role
-from agent_runtime.runs.sweep import sweep_overdue
-from agent_runtime.tools.contract import Declined
+from agent_runtime.models.states import Ended
+from agent_runtime.models.subjects import unseen_record
+from agent_runtime.records.rights import field_refusal, later_refusal
+from agent_runtime.records.sources import Source
+from agent_runtime.text.typed import as_typed
 from agent_runtime.users import User
 from editor_actions.batches.choices import bind_choices
 from editor_actions.batches.estimates import Estimate, estimate
@@ -34,6 +34,7 @@ from editor_actions.batches.restarts import restarted_keys
 from editor_actions.batches.selections import Portion
 from editor_actions.batches.skips import Skip, Skipped
 from editor_actions.catalogue import Catalogue, NotOffered, Offer
+from editor_actions.job import ActionJob, ActionState, filled_fields
 
 REQUEST_CAP = 20
 QUEUE_CAP = 10_000
@@ -51,7 +52,7 @@ def input_limit() -> int:
 
 
 @dataclass(kw_only=True)
-class Plan:
+class BatchPlan:
     catalogue: Catalogue
     offer: Offer
     model: type[models.Model]
@@ -69,7 +70,7 @@ class Plan:
     # How many of the keys are dealt with. A further batch continues from there.
     consumed: int = 0
     # Opened but not stored: one for each record, unless the batch is queued.
-    runs: list[ActiveRun] = field(default_factory=list)
+    jobs: list[ActionJob] = field(default_factory=list)
 
     @property
     def is_queued(self) -> bool:
@@ -93,20 +94,20 @@ class Plan:
         """The batch whose records are started again."""
         return self.portion.selection.source_id if self.portion else None
 
-    def again(self) -> "Plan":
+    def again(self) -> "BatchPlan":
         """Judge the same entries anew. No other record moves up into a place that falls free."""
-        plan = replace(self, records=[], skipped=[], consumed=0, runs=[])
+        plan = replace(self, records=[], skipped=[], consumed=0, jobs=[])
         _fill(plan, self.keys[: self.consumed])
         return plan
 
     @cached_property
-    def sample(self) -> list[ActiveRun]:
+    def sample(self) -> list[ActionJob]:
         """A run for each record, or for some if the batch is queued."""
         if not self.is_queued:
-            return self.runs
+            return self.jobs
         spread = self.records[:: len(self.records) // REQUEST_CAP][:REQUEST_CAP]
         whole = self.catalogue.access.records(self.model, (each.pk for each in spread))
-        return [run for _, run in self.open(whole.values()) if isinstance(run, ActiveRun)]
+        return [job for _, job in self.open(whole.values()) if isinstance(job, ActionJob)]
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -114,35 +115,30 @@ class Plan:
             self.catalogue.gate, self.offer.configuration, self.sample, len(self.records)
         )
 
-    def new_run(self, record: models.Model) -> Run:
-        return new_run(
-            self.catalogue.access,
-            self.offer.configuration,
-            record,
-            role=Role.ACTION,
-            action=self.offer.name,
-            tools=[self.offer.name],
-            note=self.note,
-            choices=self.choices,
-            options={"only_empty": True} if self.only_empty else {},
-            open_key=self.open_key(record.pk),
-        )
+    def new_job(self, record: models.Model) -> ActionJob:
+        gate, name = self.catalogue.gate, self.offer.name
+        label, choices = gate.policy.lasting_label(name), self.choices
+        state = ActionState(tools=(name,), label=label, choices=choices, only_empty=self.only_empty)
+        columns = {"action": name, "note": self.note, "open_key": self.open_key(record.pk)}
+        return ActionJob.new(gate, self.offer.configuration, record, state, None, **columns)
 
     def open(
         self, records: Iterable[models.Model]
-    ) -> Iterator[tuple[models.Model, ActiveRun | Declined]]:
+    ) -> Iterator[tuple[models.Model, ActionJob | Ended]]:
         records = list(records)
-        sources = self.offer.tool.sources(self.catalogue.access, records)
+        sources: Sequence[Source | None] = [None] * len(records)
+        # If this fails, each job reads its own source, and only the faulty record is skipped.
+        with suppress(Exception):
+            sources = self.offer.tool.sources(self.catalogue.access, records)
         for record, source in zip(records, sources, strict=True):
-            run = ActiveRun(
-                self.new_run(record), self.catalogue.gate, self.offer.configuration, record
-            )
+            job = self.new_job(record)
             try:
-                open_action(run, source)
-            except Declined as declined:
-                yield record, declined
+                with ending_on_errors(job.run):
+                    job.open(source)
+            except Ended as ended:
+                yield record, ended
             else:
-                yield record, run
+                yield record, job
 
     def open_key(self, key: Any) -> str:
         return hashlib.sha256(f"{self._job}{key}".encode()).hexdigest()[:32]
@@ -154,6 +150,7 @@ class Plan:
         return json.dumps([self.offer.name, table, self.choices], sort_keys=True)
 
 
+@primary()
 def plan_batch(
     user: User | Access,
     action: str,
@@ -163,9 +160,9 @@ def plan_batch(
     *,
     only_empty: bool | None = None,
     choices: Mapping[str, Any] | None = None,
-) -> Plan:
+) -> BatchPlan:
     """Spends and stores nothing. Raises `NotOffered`, or `ValidationError` for note and choices."""
-    access = user if isinstance(user, Access) else Access(user, site_name_for(model))
+    access = Access.for_user(user, model)
     catalogue = Catalogue(access)
     offer = catalogue.offer(action, model)
     limit = input_limit()
@@ -175,7 +172,7 @@ def plan_batch(
         else parse_ids(ids, model, limit, access)
     )
     only_empty = offer.only_empty_by_default if only_empty is None else only_empty
-    plan = Plan(
+    plan = BatchPlan(
         catalogue=catalogue,
         offer=offer,
         model=model,
@@ -202,7 +199,7 @@ def _clean_note(note: str) -> str:
     return note
 
 
-def _fill(plan: Plan, keys: list[Any]) -> None:
+def _fill(plan: BatchPlan, keys: list[Any]) -> None:
     seen = plan.portion.earlier_keys() if plan.portion else set()
     # Keys this many can make a queued batch, whose records are only read in full by its workers.
     may_queue = settings.USE_CELERY and len(keys) > REQUEST_CAP
@@ -219,11 +216,11 @@ def _fill(plan: Plan, keys: list[Any]) -> None:
             whole = plan.catalogue.access.records(plan.model, (each.pk for each in records))
             records = [whole.get(str(each.pk), each) for each in records]
         for record, result in plan.open(records):
-            if isinstance(result, Declined):
+            if isinstance(result, Ended):
                 plan.skipped.append(Skipped(str(record.pk), Skip.UNSUITABLE, str(result), record))
             else:
                 plan.records.append(record)
-                plan.runs.append(result)
+                plan.jobs.append(result)
     for key in map(str, plan.keys[plan.consumed :]):
         plan.skipped.append(Skipped(key, Skip.DUPLICATE if key in seen else Skip.OVER_CAP))
         seen.add(key)
@@ -241,7 +238,7 @@ def _take(entries: Iterator[models.Model | Skipped], wanted: int) -> list[models
 
 
 def _entries(
-    plan: Plan, keys: list[Any], seen: set[str], *, is_light: bool
+    plan: BatchPlan, keys: list[Any], seen: set[str], *, is_light: bool
 ) -> Iterator[models.Model | Skipped]:
     needed = plan.offer.tool.writes if plan.only_empty else ()
     bulky = [
@@ -249,8 +246,9 @@ def _entries(
         for each in plan.model._meta.concrete_fields
         if isinstance(each, models.TextField | models.JSONField) and each.name not in needed
     ]
-    # Building the admin's own form takes milliseconds a record, and each run does it anyway.
-    is_deferred = is_light and plan.catalogue.access.has_own_form(plan.model)
+    # Each run asks about its fields anyway, which for thousands of records can take too long here.
+    rules = plan.catalogue.access.model(plan.model)
+    is_deferred = is_light and rules and rules.is_slow_on_fields
     fields = () if is_deferred else plan.offer.tool.writes
     unseen = unseen_record()
     restarted = restarted_keys(plan.source_id) if plan.source_id else ()
@@ -271,7 +269,7 @@ def _entries(
                 yield _judge(plan, record, fields, is_busy=key in busy) or record
 
 
-def _with_open_proposal(plan: Plan, keys: Iterable[str]) -> set[str]:
+def _with_open_proposal(plan: BatchPlan, keys: Iterable[str]) -> set[str]:
     runs = Run.objects.filter(open_key__in=[plan.open_key(key) for key in keys])
     busy = set(runs.values_list("subject_id", flat=True))
     # A run that died or expired should not block its record just because no sweep has come by.
@@ -281,13 +279,13 @@ def _with_open_proposal(plan: Plan, keys: Iterable[str]) -> set[str]:
 
 
 def _judge(
-    plan: Plan, record: models.Model, fields: Iterable[str], *, is_busy: bool
+    plan: BatchPlan, record: models.Model, fields: Iterable[str], *, is_busy: bool
 ) -> Skipped | None:
     key = str(record.pk)
     if refusal := field_refusal(plan.catalogue.access, record, fields):
         return Skipped(key, Skip.NOT_AVAILABLE, refusal, record)
     if is_busy:
         return Skipped(key, Skip.OPEN_PROPOSAL, record=record)
-    if plan.only_empty and all(is_filled(record, name) for name in plan.offer.tool.writes):
+    if plan.only_empty and filled_fields(record, writes := plan.offer.tool.writes) == tuple(writes):
         return Skipped(key, Skip.FILLED, record=record)
     return None

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.utils.translation import ngettext_lazy
 
 from agent_runtime.models import Run
-from agent_runtime.runs.states import Termination
+from agent_runtime.models.states import Termination
 from editor_actions.batches.ids import KEYS_PER_QUERY
 from editor_actions.models import Batch, Restart
 
@@ -78,11 +78,12 @@ def note_restarts(batch: Batch, keys: Iterable[str], source_id: UUID | None) -> 
         subject_type=batch.subject_type,
         termination_reason__in=RESTARTABLE,
         written="",
-    ).values_list("pk", "batch_id", "choices", "restart")
+    ).values_list("pk", "batch_id", "state__choices", "restart")
     remaining = iter(keys)
     while chunk := list(islice(remaining, KEYS_PER_QUERY)):
         Restart.objects.bulk_create(
             Restart(run_id=run_id, batch=batch)
             for run_id, batch_id, choices, restart in ended.filter(subject_id__in=chunk)
-            if batch_id and (batch_id == source_id or (choices == batch.choices and not restart))
+            if batch_id
+            and (batch_id == source_id or ((choices or {}) == batch.choices and not restart))
         )

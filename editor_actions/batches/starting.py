@@ -8,17 +8,17 @@ from uuid import UUID, uuid4
 from django.db import IntegrityError, transaction
 from django.db.models import Model
 
+from agent_runtime.database import outside_transaction, primary
+from agent_runtime.engine import transitions
+from agent_runtime.engine.creation import store, store_copies
+from agent_runtime.engine.dispatch import dispatch_on_commit
+from agent_runtime.engine.scheduling import execute_here
+from agent_runtime.hosts.access import Access
 from agent_runtime.models import Run
-from agent_runtime.records.access import Access
-from agent_runtime.runs import transitions
-from agent_runtime.runs.creation import store, store_copies
-from agent_runtime.runs.dispatch import dispatch_on_commit
-from agent_runtime.runs.requests import input_bound, next_request
-from agent_runtime.runs.scheduling import execute_here, outside_transaction
-from agent_runtime.runs.states import WORKING, Status, Termination
+from agent_runtime.models.states import WORKING, Status, Termination
 from agent_runtime.users import User, display_name
 from approvals.mail import announce
-from editor_actions.batches.plans import Plan, plan_batch
+from editor_actions.batches.plans import BatchPlan, plan_batch
 from editor_actions.batches.restarts import note_restarts
 from editor_actions.batches.skips import first_of_each_kind
 from editor_actions.models import Batch
@@ -45,7 +45,10 @@ def start_batch(
     return start_plan(plan, batch_id or uuid4(), origin=origin, send_mail=send_mail)
 
 
-def start_plan(plan: Plan, batch_id: UUID, *, origin: str = "", send_mail: bool = True) -> Batch:
+@primary()
+def start_plan(
+    plan: BatchPlan, batch_id: UUID, *, origin: str = "", send_mail: bool = True
+) -> Batch:
     """For a plan made just now: it holds the rights and the records as they were then.
 
     Raises `AlreadyStarted` if its entries are part of a selection, and another batch has them.
@@ -63,8 +66,8 @@ def start_plan(plan: Plan, batch_id: UUID, *, origin: str = "", send_mail: bool 
             plan = plan.again()
     if plan.is_queued:
         dispatch_on_commit(plan.offer.configuration.provider_name)
-    elif plan.runs:
-        execute_here(plan.runs)
+    elif plan.jobs:
+        execute_here(plan.jobs)
         if send_mail:
             outside_transaction(partial(_announce, batch))
     return batch
@@ -94,9 +97,9 @@ def _announce(batch: Batch) -> None:
     )
 
 
-def _store(plan: Plan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch:
+def _store(plan: BatchPlan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch:
     access, rest = plan.catalogue.access, plan.rest
-    sizes = [input_bound(run, next_request(run)) for run in plan.sample] if plan.is_queued else []
+    sizes = [job.request.input_tokens for job in plan.sample] if plan.is_queued else []
     batch = Batch(
         id=batch_id,
         series=plan.portion.selection.series if plan.portion else batch_id,
@@ -104,7 +107,7 @@ def _store(plan: Plan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch
         action_label=plan.catalogue.gate.policy.lasting_label(plan.offer.name),
         requester_id=access.user.pk,
         requester_name=display_name(access.user),
-        admin_site=access.site_name,
+        host=access.host_name,
         subject_type=plan.model._meta.label_lower,
         note=plan.note,
         choices=plan.choices,
@@ -129,14 +132,14 @@ def _store(plan: Plan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch
     return batch
 
 
-def _store_runs(plan: Plan, batch_id: UUID) -> None:
+def _store_runs(plan: BatchPlan, batch_id: UUID) -> None:
     if plan.is_queued:
         first, *others = plan.records
-        run = plan.new_run(first)
+        run = plan.new_job(first).run
         run.batch_id, run.background = batch_id, True
         store([run], Status.QUEUED)
         store_copies(run, [(str(each.pk), plan.open_key(each.pk)) for each in others])
     else:
-        for position, active in enumerate(plan.runs):
-            active.run.batch_id, active.run.position = batch_id, position
-        store([active.run for active in plan.runs], Status.RUNNING)
+        for position, job in enumerate(plan.jobs):
+            job.run.batch_id, job.run.position = batch_id, position
+        store([job.run for job in plan.jobs], Status.RUNNING)

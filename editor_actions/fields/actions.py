@@ -13,12 +13,13 @@ from django.db.models.constants import LOOKUP_SEP
 from django.forms import Form
 from django.utils.translation import gettext
 
-from agent_runtime.records.changes import concrete_field
-from agent_runtime.records.fields import is_password
-from agent_runtime.tools.contract import Context, Declined, Write, WriteTool, language_name
+from agent_runtime.fields.base import kind_of
+from agent_runtime.fields.reading import is_password
+from agent_runtime.models.states import Declined
+from agent_runtime.tools.contract import Context, Write, WriteTool, language_name
 from agent_runtime.tools.groups import Group
 from editor_actions.declarations import DEFAULT_ICON, EditorAction
-from editor_actions.fields.arguments import arguments_for, is_prose, python_type
+from editor_actions.fields.arguments import arguments_for
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
@@ -71,7 +72,7 @@ class FieldAction(WriteTool):
     def extractive(self) -> bool:  # type: ignore[override]
         return (
             not (self._originals or self._languages)
-            and all(is_prose(concrete_field(self.model, name)) for name in self.writes)
+            and all(kind_of(self.model, name).is_prose for name in self.writes)
             and not any(isinstance(_field_at(self.model, p), ImageField) for p in self.reads)
         )
 
@@ -151,7 +152,9 @@ class FieldAction(WriteTool):
 
 
 def is_writable(field: Any) -> bool:
-    return python_type(field) is not None and field.editable and not field.primary_key
+    return bool(
+        field.editable and not field.primary_key and kind_of(field.model, field.name).argument_type
+    )
 
 
 def _field_at(model: type[Model], path: str) -> Any:

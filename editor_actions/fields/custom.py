@@ -6,9 +6,9 @@ from typing import Any
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
+from agent_runtime.fields.changes import installed_model
+from agent_runtime.hosts.registry import all_subject_models
 from agent_runtime.models import ToolSetting
-from agent_runtime.models.subjects import installed_model
-from agent_runtime.records.sites import subject_admins
 from agent_runtime.tools.contract import Tool
 from editor_actions.fields.actions import FieldAction
 from editor_actions.models import CustomAction
@@ -29,7 +29,7 @@ def custom_tools() -> dict[str, Tool]:
 
 def custom_problems(row: CustomAction) -> list[str]:
     model = installed_model(row.subject_type)
-    if not any(admin.model is model for admin in subject_admins()):
+    if model not in all_subject_models():
         return [f"{row.subject_type} has no admin with EditorActionsMixin."]
     return list(as_tool(row).problems())
 

@@ -70,6 +70,8 @@ def fill_restarts(apps: Any, schema_editor: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [("editor_actions", "0002_series_and_restarts")]
+    # It reads columns that go away.
+    run_before = [("agent_runtime", "0003_jobs_and_reservations")]
 
     operations = [
         migrations.RunPython(fill, migrations.RunPython.noop, elidable=True)

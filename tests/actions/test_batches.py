@@ -6,9 +6,9 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from agent_runtime.api import enqueue
+from agent_runtime.engine import dispatch
+from agent_runtime.hosts.access import Access
 from agent_runtime.models import Budget, Meter, Run
-from agent_runtime.records.access import Access
-from agent_runtime.runs import dispatch
 from approvals.api import approve, pending
 from editor_actions.api import NotOffered, plan_batch, start_batch
 from editor_actions.batches.ids import parse_ids

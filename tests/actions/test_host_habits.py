@@ -163,7 +163,10 @@ def test_inlines_that_the_admin_picks(fake, job, notice, notice_admin, propose, 
     notice.remarks.create(text="Internal.")
     notice_admin(get_inlines=lambda request, obj: [RemarkInline] * is_shown)
     run = propose(notice, "job")
-    assert ("remarks" in sent(fake), "partial" in run.options) == (is_shown, not is_shown)
+    assert ("remarks" in sent(fake), "is_partial" in run.state["opening"]) == (
+        is_shown,
+        not is_shown,
+    )
 
 
 def test_a_hidden_many_to_many_field(fake, job, notice, notice_admin, propose, client, approver):

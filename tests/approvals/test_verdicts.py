@@ -38,7 +38,7 @@ def test_approval_writes_as_the_requester_without_a_request(card, approver, edit
     entry = LogEntry.objects.get()
     assert entry.user == editor
     assert "approved by approver" in entry.change_message
-    assert [event.kind for event in card.events.all()] == ["request", "suspended", "verdict"]
+    assert [event.kind for event in card.events.all()] == ["request", "suspended"]
     assert len(fake.requests) == 1
 
 
@@ -261,7 +261,7 @@ def test_only_the_requester_can_withdraw(card, editor, approver):
 
 
 def test_a_proposal_expires_without_a_scheduled_sweep(card, approver):
-    Run.objects.update(deadline=timezone.now() - timedelta(seconds=1))
+    Run.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
     assert "expired" in str(refusal(approve, approver, card.run_id, card.digest))
     assert pending(approver) == []
     assert fresh(card).outcome == "expired"

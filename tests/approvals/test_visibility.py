@@ -22,7 +22,10 @@ def test_runs_follow_their_records_for_each_kind_of_key(approver, superuser, mon
         monkeypatch.setattr(admin.site.get_model_admin(model), hook, rules[hook])
         runs += [
             Run.objects.create(
-                admin_site="admin", subject_type=model._meta.label_lower, subject_id=record.pk
+                host="admin",
+                job="agent",
+                subject_type=model._meta.label_lower,
+                subject_id=record.pk,
             )
             for record in (shown, hidden, deleted)
         ]

@@ -62,7 +62,10 @@ def test_the_source_loads_on_demand(desk, card):
     [
         ({"cost": None}, "Cost: unknown"),
         ({"estimated": True}, "(estimated)"),
-        ({"shortened": True}, "read only its beginning"),
+        (
+            {"state": {"tools": ["write_teaser"], "opening": {"is_shortened": True}}},
+            "read only its beginning",
+        ),
     ],
 )
 def test_doubts_about_the_run_are_told(desk, card, fields, expected):
@@ -171,7 +174,7 @@ def test_a_plan_and_then_a_turn_with_two_calls(desk, fake, editor, product, add_
     planner = start_task(access, conversation, "Get it ready.", ["write_teaser", "job"])
     page = words(desk.get(INBOX))
     assert "Task: Get it ready. Plan 11 of 10,000 characters Write both." in page
-    send(desk, planner, "approve", **{"text:0..plan": "Write both, briefly."})
+    send(desk, planner, "approve", **{"text:plan": "Write both, briefly."})
     assert fresh(planner).explanation == "Write both, briefly."
     response = desk.get(INBOX)
     assert buttons(response).count("Approve") == 1

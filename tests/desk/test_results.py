@@ -5,8 +5,8 @@ import re
 
 import pytest
 
+from agent_runtime.engine import transitions
 from agent_runtime.models import Run
-from agent_runtime.runs import transitions
 from agent_runtime.tools.registry import registry
 from approvals.api import approve
 from tests.conftest import fresh, make_pages

@@ -1,7 +1,7 @@
 import pytest
 from django import forms
 
-from agent_runtime.runs import dispatch
+from agent_runtime.engine import dispatch
 from tests.shop.models import Category, Product
 
 

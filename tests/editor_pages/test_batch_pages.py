@@ -147,7 +147,7 @@ def test_a_budget_stop_on_the_last_record_is_reported(client):
 
 def test_a_killed_batch_shows_as_interrupted(client, product):
     start(client, [product])
-    Run.objects.update(status="running", deadline=timezone.now() - timedelta(seconds=1))
+    Run.objects.update(status="running", lease_ends_at=timezone.now() - timedelta(seconds=1))
     page = words(client.get(batch_url()))
     assert "Interrupted: 1" in page
     assert "Retry 1 failed record" in page
@@ -171,10 +171,10 @@ def test_the_page_sends_a_queued_batchs_unsent_runs(
     client, no_workers, django_capture_on_commit_callbacks
 ):
     start(client, make_products(21))
-    Run.objects.update(deadline=None)
+    Run.objects.update(lease_ends_at=None)
     with django_capture_on_commit_callbacks(execute=True):
         client.get(batch_url())
-    assert Run.objects.filter(deadline__gt=timezone.now()).count() == 21
+    assert Run.objects.filter(lease_ends_at__gt=timezone.now()).count() == 21
 
 
 def test_a_deleted_record_keeps_its_row(client, product):

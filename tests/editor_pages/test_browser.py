@@ -99,7 +99,9 @@ def test_progress_and_switches_need_no_page_load(
     select_all(page, Product, "write_teaser")
     page.click("#ea-start")
     expect(page.locator("progress")).to_be_visible()
-    Run.objects.update(status="completed", termination_reason="nothing-proposed", deadline=None)
+    Run.objects.update(
+        status="completed", termination_reason="nothing-proposed", lease_ends_at=None
+    )
     expect(page.locator("#ea-progress")).to_contain_text("21 of 21", timeout=15_000)
     assert page.locator("[hx-trigger]").count() == 0
 

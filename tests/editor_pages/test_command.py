@@ -47,7 +47,7 @@ def test_choices_are_validated_and_bound(with_choice, product):
     with pytest.raises(CommandError, match="category: This field is required"):
         command(action="job")
     command("--choice=category=oak", action="job")
-    assert Run.objects.get().choices == {"category": "oak"}
+    assert Run.objects.get().state["choices"] == {"category": "oak"}
 
 
 def test_a_dry_run_prints_the_estimate_and_starts_nothing(fake):

@@ -190,7 +190,7 @@ def test_a_required_choice_is_asked_before_the_estimate(client, fake, with_choic
     page = submit(client, page, **chosen)
     assert not Batch.objects.exists()
     submit(client, page, **chosen)
-    assert Run.objects.get().choices == {"category": "oak"}
+    assert Run.objects.get().state["choices"] == {"category": "oak"}
 
 
 def test_a_long_list_of_choices_is_searched(client, with_choice, product, monkeypatch):

@@ -5,8 +5,8 @@ from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import User
 
+from agent_runtime.hosts.admin.host import AdminHost
 from agent_runtime.models import ToolSetting
-from agent_runtime.records import sites
 from editor_actions.models import CustomAction
 from tests.editor_pages.browsing import Form
 from tests.editor_pages.driving import grant, start, url_of, words
@@ -62,7 +62,7 @@ def test_only_shown_fields_can_be_chosen(client, product_admin, monkeypatch):
 def test_a_password_is_never_offered(client, superuser, monkeypatch):
     user_admin = admin.site.get_model_admin(User)
     assert isinstance(user_admin, UserAdmin)
-    monkeypatch.setattr(sites, "_subject_admins", [user_admin])
+    monkeypatch.setattr(AdminHost, "subject_admins", lambda host: [user_admin])
     client.force_login(superuser)
     for name in ("reads", "writes", "html"):
         fields = offered(client, "auth.user", name)

@@ -8,8 +8,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import path, reverse
 
+from agent_runtime.hosts.registry import hosts
 from agent_runtime.models import ToolSetting
-from agent_runtime.records import sites
 from editor_actions.admin import EditorActionsMixin
 from editor_actions.models import Batch, CustomAction
 from tests.conftest import enable, make_products, make_user
@@ -22,8 +22,8 @@ pytestmark = pytest.mark.usefixtures("configuration")
 @pytest.fixture
 def office(settings, monkeypatch):
     """Serve products from a site of its own, with the given admin class."""
-    monkeypatch.setattr(sites, "_enrolled", {})
-    monkeypatch.setattr(sites, "_subject_admins", [])
+    monkeypatch.setitem(hosts, "office", None)
+    monkeypatch.delitem(hosts, "admin")
 
     def serve(admin_class, site_class=admin.AdminSite):
         site = site_class(name="office")
@@ -82,7 +82,7 @@ def test_a_custom_site_needs_only_the_mixin(client, office, product):
     office(Mixed)
     assert 'value="own"' in client.get(url_of(Product, "changelist")).text
     page = submit(client, select(client, [product]))
-    assert Batch.objects.get().admin_site == "office"
+    assert Batch.objects.get().host == "office"
     assert 'href="/office/approvals/proposal/?batch=' in page.text
     assert '"/admin/' not in page.text
 

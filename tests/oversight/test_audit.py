@@ -160,7 +160,7 @@ def test_verdicts_from_before_names_were_kept(boss, drafted):
 
 
 def test_a_deleted_custom_action_whose_label_was_not_kept(boss, edited):
-    Run.objects.update(action="custom_2", options={})
+    Run.objects.update(action="custom_2", state={"tools": ["custom_2"]})
     assert exported(boss)[0]["Action"] == "Former custom action"
 
 

@@ -3,8 +3,8 @@ from django.contrib import admin
 from django.core.management import call_command
 
 from agent_runtime.api import Access
+from agent_runtime.fields.changes import Change
 from agent_runtime.models import Conversation, Event, Run
-from agent_runtime.records.changes import Change
 from approvals.api import Refused, approve, ask_for_changes, deny, undo
 from approvals.models import Verdict
 from approvals.visibility import NamedRecords
@@ -119,7 +119,7 @@ def test_later_tasks_forget_a_deleted_draft(drafted, edited):
     Page.objects.filter(title="Wild bees").delete()
     prune()
     assert "Wild bees" not in everything_stored()
-    assert later.get().options["brief"]["plan"] == "Go on."
+    assert later.get().state.get("plan", "") == "Go on."
 
 
 def test_a_draft_that_outlives_its_subject_keeps_what_undo_needs(drafted):

@@ -7,8 +7,8 @@ from django.db import connection
 from django.urls import path, reverse
 
 from agent_runtime import admin as runtime_admin
-from agent_runtime.models import Budget, Configuration, LanguageModel, Meter, Run
-from agent_runtime.runs import steps
+from agent_runtime.engine import steps
+from agent_runtime.models import Budget, Configuration, LanguageModel, Meter, Reservation, Run
 from agent_runtime.tools.gate import Policy
 from approvals import admin as approvals_admin
 from tests.conftest import fresh, make_user
@@ -114,7 +114,7 @@ def test_connection_test_holds_no_transaction(transactional_db, boss, fake, monk
     committed, send = [], steps.send
 
     def look_from_the_sending_thread(step):
-        committed.append(Run.objects.filter(reserved_tokens__gt=0).count())
+        committed.append(Reservation.objects.count())
         connection.close()
         return send(step)
 

@@ -25,7 +25,7 @@ def listed(client, query=""):
 
 
 def store_runs(products, **fields):
-    fields = {"admin_site": "admin", "subject_type": "shop.product", **fields}
+    fields = {"host": "admin", "job": "action", "subject_type": "shop.product", **fields}
     return Run.objects.bulk_create(Run(subject_id=str(each.pk), **fields) for each in products)
 
 

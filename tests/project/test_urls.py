@@ -18,7 +18,7 @@ from django.urls import URLResolver, get_resolver, reverse
 
 from agent_runtime.api import start_task
 from agent_runtime.models import Budget, Configuration, LanguageModel, Run
-from agent_runtime.runs.states import Status
+from agent_runtime.models.states import Status
 from approvals.api import approve
 from editor_actions.models import CustomAction
 from editor_site.content.models import ContentElement, Image, Page

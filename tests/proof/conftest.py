@@ -8,8 +8,8 @@ import pytest
 from django.db import connection
 from django.db.models import Sum
 
-from agent_runtime.models import Meter, Run
-from agent_runtime.runs.states import WORKING
+from agent_runtime.models import Meter, Reservation, Run
+from agent_runtime.models.states import WORKING
 from editor_actions.api import start_batch
 from tests.conftest import make_products
 from tests.proof.cluster import PATIENCE, Cluster, until
@@ -81,7 +81,7 @@ def wait_for_rest():
 
 def assert_books_balance(fake, refused=0):
     """No reservation is left, nothing is charged twice, and no served request went uncharged."""
-    assert not Run.objects.filter(reserved_tokens__gt=0).exists()
+    assert not Reservation.objects.exists()
     metered = Meter.objects.aggregate(n=Sum("requests", default=0), t=Sum("tokens", default=0))
     runs = Run.objects.defer("transcript")
     assert metered["n"] == sum(run.requests for run in runs) >= fake.count - refused

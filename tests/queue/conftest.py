@@ -10,9 +10,10 @@ from django.utils import timezone
 
 from agent_runtime import api, tasks
 from agent_runtime.budgets.reservations import reservations
+from agent_runtime.engine import steps, transitions
+from agent_runtime.engine.job import job_for
 from agent_runtime.models import Run
-from agent_runtime.runs import steps, transitions
-from agent_runtime.runs.states import WORKING
+from agent_runtime.models.states import WORKING
 from editor_actions.api import start_batch
 from tests.conftest import fresh, make_products
 from tests.shop.models import Product
@@ -51,7 +52,7 @@ class Broker:
     def deliver_next(self):
         message = self.messages.pop(0)
         if message.eta:
-            Run.objects.filter(pk=message.args[0], status="queued").update(deadline=timezone.now())
+            Run.objects.filter(pk=message.args[0], status="queued").update(not_before=None)
         message.deliver()
 
     def drain(self):
@@ -96,12 +97,13 @@ def enqueue(broker, fake, editor, product):
 
 def let_deadlines_pass():
     past = timezone.now() - timedelta(seconds=1)
-    Run.objects.filter(status__in=WORKING, deadline__isnull=False).update(deadline=past)
+    Run.objects.filter(status__in=WORKING, lease_ends_at__isnull=False).update(lease_ends_at=past)
 
 
 def stall_after_reserving(run_id):
     """Do what a worker does before it sends. Returns its step."""
-    step = steps.prepare(transitions.claim(run_id))
-    with reservations(step.run, step.active.configuration) as room:
-        assert room.reserve(step.run, step.request, step.input_tokens)
+    step = steps.prepare(job_for(transitions.claim(run_id)))
+    with reservations(step.run, step.job.configuration) as room:
+        step.request, step.reservation = room.reserve(step.run, step.request, step.input_tokens)
+        step.reservation.save()
     return step

@@ -7,9 +7,9 @@ from celery import Celery
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection, transaction
 
+from agent_runtime.engine.dispatch import dispatch
+from agent_runtime.engine.sweep import sweep
 from agent_runtime.models import Meter, Run
-from agent_runtime.runs.dispatch import dispatch
-from agent_runtime.runs.sweep import sweep
 from editor_actions.api import cancel_batch
 from tests.conftest import fresh
 from tests.fake_provider import call
@@ -117,7 +117,7 @@ def test_nothing_more_is_sent_while_a_request_needs_the_slots(broker, start, con
     concurrency(1)
     large = start()
     broker.messages.clear()
-    large.all_runs.update(deadline=None)
+    large.all_runs.update(lease_ends_at=None)
     sent = []
 
     def dispatch_meanwhile(body):

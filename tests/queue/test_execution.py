@@ -6,9 +6,9 @@ from django.db import connection
 from django.utils import timezone
 
 from agent_runtime.api import cancel
+from agent_runtime.engine.retries import MOST_RETRIES
+from agent_runtime.engine.sweep import sweep
 from agent_runtime.models import Budget, Meter, Run, ToolSetting
-from agent_runtime.runs.retries import MOST_RETRIES
-from agent_runtime.runs.sweep import sweep
 from approvals.api import approve, ask_for_changes
 from editor_actions.api import cancel_batch
 from tests.conftest import fresh
@@ -95,7 +95,7 @@ def test_a_run_backs_off_at_the_broker_and_not_on_a_worker(broker, enqueue, fake
     first.deliver()
     (delayed,) = broker.messages
     assert datetime.fromisoformat(delayed.eta) > timezone.now() + timedelta(seconds=200)
-    assert (fresh(run).status, fresh(run).reserved_tokens, sweep()) == ("queued", 0, 0)
+    assert (fresh(run).status, fresh(run).reservations.count(), sweep()) == ("queued", 0, 0)
     first.deliver()
     assert fake.count == 1
     broker.drain()
@@ -150,7 +150,7 @@ def test_cancel_during_a_request_charges_what_was_served_and_goes_no_further(
 
     fake.script(cancel_meanwhile)
     broker.drain()
-    assert (fresh(run).outcome, fresh(run).reserved_tokens) == ("cancelled", 0)
+    assert (fresh(run).outcome, fresh(run).reservations.count()) == ("cancelled", 0)
     assert (sum(meter.requests for meter in Meter.objects.all()), fake.count) == (served, 1)
 
 

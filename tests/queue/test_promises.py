@@ -17,11 +17,12 @@ from hypothesis.stateful import (
 from agent_runtime import api
 from agent_runtime.budgets.reservations import reservations
 from agent_runtime.budgets.room import OverBudget
+from agent_runtime.engine import steps, transitions
+from agent_runtime.engine.job import job_for
+from agent_runtime.engine.sweep import sweep
 from agent_runtime.models import Budget, Configuration, Meter, Run
+from agent_runtime.models.states import WORKING, Ended
 from agent_runtime.providers.errors import ProviderError
-from agent_runtime.runs import steps, transitions
-from agent_runtime.runs.states import WORKING, Ended
-from agent_runtime.runs.sweep import sweep
 from approvals.api import Refused, approve, ask_for_changes, deny, undo, withdraw
 from approvals.models import Verdict
 from editor_actions.api import start_batch
@@ -96,10 +97,12 @@ class Promises(RuleBasedStateMachine):
         elif fate == "is lost":
             self.broker.messages.pop(0)
         elif (run := transitions.claim(self.broker.messages.pop(0).args[0])) and (
-            step := steps.prepare(run)
+            step := steps.prepare(job_for(run))
         ):
-            with reservations(run, step.active.configuration) as room, suppress(OverBudget, Ended):
-                if room.reserve(run, step.request, step.input_tokens):
+            with reservations(run, step.job.configuration) as room, suppress(OverBudget, Ended):
+                if reserved := room.reserve(run, step.request, step.input_tokens):
+                    step.request, step.reservation = reserved
+                    step.reservation.save()
                     answer = steps.send(step)
                     self.refused -= isinstance(answer.result, ProviderError)
                     self.stalled.append((step, answer))
@@ -108,9 +111,9 @@ class Promises(RuleBasedStateMachine):
     @rule()
     def a_stalled_worker_wakes(self):
         step, answer = self.stalled.pop()
-        with suppress(transitions.Lost):
-            steps.conclude(step, answer)
-            self.refused += isinstance(answer.result, ProviderError)
+        is_ours = fresh(step.run).version == step.run.version
+        steps.conclude([answer])
+        self.refused += is_ours and isinstance(answer.result, ProviderError)
 
     @rule(status=st.sampled_from([429, 400, 401]))
     def the_provider_fails_once(self, status):
@@ -186,7 +189,7 @@ class Promises(RuleBasedStateMachine):
     def every_served_request_is_charged_or_reserved_within_the_budget(self):
         runs = Run.objects.all()
         charged = sum(Meter.objects.values_list("requests", flat=True))
-        reserved = [run.status for run in runs if run.reserved_tokens]
+        reserved = [run.status for run in runs if run.reservations.count()]
         assert set(reserved) <= {"running"}
         assert charged == sum(run.requests for run in runs)
         assert (
@@ -198,7 +201,11 @@ class Promises(RuleBasedStateMachine):
     @invariant()
     def every_run_has_a_deadline_or_an_outcome(self):
         for run in Run.objects.order_by("pk"):
-            assert (run.deadline is not None) == run.is_live == (not run.termination_reason)
+            assert (
+                bool(run.lease_ends_at or run.expires_at)
+                == run.is_live
+                == (not run.termination_reason)
+            )
             assert run.status != "failed" or run.explanation
             if run.digest and (card := (run.pk, run.digest, *run.changes)) not in self.cards:
                 assert card[2].pk == run.subject_id
@@ -213,7 +220,7 @@ class Promises(RuleBasedStateMachine):
 
 def test_the_promises_hold_in_any_order(broker, fake, editor, approver, monkeypatch):
     # Nothing else runs here, so a request that waits for a stalled worker's room waits in vain.
-    monkeypatch.setattr("agent_runtime.runs.driver.LONGEST_WAIT_FOR_ROOM", 0)
+    monkeypatch.setattr("agent_runtime.engine.driver.LONGEST_WAIT_FOR_ROOM", 0)
     run_state_machine_as_test(
         lambda: Promises(broker, fake, editor, approver),
         settings=settings(

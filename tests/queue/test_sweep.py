@@ -10,10 +10,10 @@ from django.db import connection
 from django.utils import timezone
 
 from agent_runtime import tasks
+from agent_runtime.engine import steps, transitions
+from agent_runtime.engine.retries import MOST_RETRIES
+from agent_runtime.engine.sweep import sweep
 from agent_runtime.models import Meter, Run
-from agent_runtime.runs import steps, transitions
-from agent_runtime.runs.retries import MOST_RETRIES
-from agent_runtime.runs.sweep import sweep
 from approvals.api import pending
 from editor_actions.api import start_batch
 from tests.conftest import fresh
@@ -24,14 +24,14 @@ from tests.shop.models import Product
 
 def test_a_slow_request_renews_its_lease(broker, enqueue, fake, settings):
     run = enqueue()
-    Run.objects.update(deadline=timezone.now())
+    Run.objects.update(lease_ends_at=timezone.now())
     settings.AGENT_LEASE = timedelta(seconds=0.3)
     leases = set()
 
     def answer_after_two_renewals(body):
         give_up = time.monotonic() + 60
         while len(leases) < 3 and time.monotonic() < give_up:
-            leases.add(fresh(run).deadline)
+            leases.add(fresh(run).lease_ends_at)
             time.sleep(0.02)
         connection.close()
         return call()
@@ -51,10 +51,11 @@ def test_the_sweep_leaves_alone_what_is_on_time(broker, enqueue):
 def test_a_dead_worker_s_run_is_charged_its_reservation_once_and_goes_on(broker, enqueue):
     run = enqueue()
     broker.messages.clear()
-    reserved = stall_after_reserving(run.pk).run.reserved_tokens
+    held = stall_after_reserving(run.pk).reservation
+    reserved = held.input_tokens + held.output_tokens
     let_deadlines_pass()
     assert (sweep(), sweep()) == (1, 0)
-    assert (fresh(run).reserved_tokens, fresh(run).estimated) == (0, True)
+    assert (fresh(run).reservations.count(), fresh(run).estimated) == (0, True)
     assert Meter.objects.values_list("requests", "tokens").get() == (1, reserved)
     broker.drain()
     assert fresh(run).outcome == "waiting"
@@ -95,14 +96,14 @@ def test_lost_messages_are_sent_again(broker, start, concurrency, approver, by):
 def test_runs_that_were_stored_but_never_sent_are_sent(broker, enqueue):
     run = enqueue()
     broker.messages.clear()
-    Run.objects.update(deadline=None)
+    Run.objects.update(lease_ends_at=None)
     sweep()
     broker.drain()
     assert fresh(run).outcome == "waiting"
 
 
 def test_an_old_proposal_expires(card):
-    Run.objects.update(deadline=timezone.now())
+    Run.objects.update(expires_at=timezone.now())
     assert sweep() == 1
     assert (fresh(card).outcome, fresh(card).open_key) == ("expired", None)
 
@@ -119,8 +120,7 @@ def test_a_late_worker_can_neither_settle_nor_charge_nor_renew(broker, enqueue, 
         broker.drain()
     before = (Run.objects.values().get(), Meter.objects.values().get(), run.events.count())
     transitions.renew([late.run])
-    with pytest.raises(transitions.Lost):
-        steps.conclude(late, steps.send(late))
+    assert steps.conclude([steps.send(late)]) == []
     assert (Run.objects.values().get(), Meter.objects.values().get(), run.events.count()) == before
 
 
@@ -161,6 +161,6 @@ def test_a_batch_killed_in_its_request_is_interrupted_without_a_scheduled_sweep(
     let_deadlines_pass()
     pending(approver)
     run = Run.objects.get()
-    assert (run.outcome, run.reserved_tokens) == ("interrupted", 0)
+    assert (run.outcome, run.reservations.count()) == ("interrupted", 0)
     assert "Try again" in run.explanation
     assert start_batch(editor, "write_teaser", Product, [product.pk]).counts() == {"waiting": 1}

@@ -9,7 +9,7 @@ from django.db import connection
 from PIL import Image
 
 from agent_runtime import api
-from agent_runtime.runs import active
+from agent_runtime.jobs import opening
 from approvals.api import Refused, approve
 from editor_actions.api import plan_batch
 from tests.conftest import fresh, make_products
@@ -27,7 +27,7 @@ def photographed(add_action, product):
 
 
 def test_too_many_images(fake, photographed, editor, monkeypatch):
-    monkeypatch.setattr(active, "MAX_IMAGES", 0)
+    monkeypatch.setattr(opening, "MAX_IMAGES", 0)
     assert "more than" in plan_batch(editor, "job", Product, [photographed.pk]).skipped[0].reason
 
 

@@ -4,9 +4,9 @@ from decimal import Decimal
 import pytest
 
 from agent_runtime.budgets import allowances
-from agent_runtime.budgets.prices import Prices
 from agent_runtime.models import Budget, LanguageModel, Meter
 from agent_runtime.providers.messages import Usage
+from agent_runtime.providers.prices import Prices
 from approvals.api import ask_for_changes
 from editor_actions.api import start_batch
 from tests.conftest import make_products
@@ -26,7 +26,7 @@ def today(monkeypatch):
 def test_a_request_is_charged_to_the_run_and_the_meter(card, editor, configuration):
     meter = Meter.objects.get(user=editor, configuration=configuration)
     assert (meter.requests, meter.tokens, meter.cost) == (1, 120, Decimal("0.00018"))
-    assert (card.cost, card.estimated, card.reserved_tokens) == (Decimal("0.00018"), False, 0)
+    assert (card.cost, card.estimated, card.reservations.count()) == (Decimal("0.00018"), False, 0)
 
 
 @pytest.mark.parametrize("unit", LIMITS)

@@ -20,9 +20,9 @@ class Orders(ReadTool):
 
 @pytest.fixture
 def refusal(editor, configuration):
-    def ask(name="write_teaser", allowed=None):
+    def ask(name="write_teaser"):
         gate = Gate(Access(fresh(editor), "admin"))
-        return gate.refusal(name, gate.policy.default_configuration, allowed)
+        return gate.refusal(name, gate.policy.default_configuration)
 
     return ask
 
@@ -48,10 +48,9 @@ def test_a_tools_own_permission(refusal, add_action):
     assert "No permission" in refusal("job")
 
 
-def test_a_runs_list_only_narrows_the_configurations(refusal, configure):
-    assert "may not use" in refusal(allowed=["read_record"])
+def test_a_configuration_allows_only_its_groups(refusal, configure):
     configure(allowed_groups=["content"])
-    assert "does not allow" in refusal(allowed=["write_teaser"])
+    assert "does not allow" in refusal()
 
 
 def test_a_configuration_for_some_groups(refusal, configuration, editor):

@@ -6,13 +6,12 @@ from pydantic import BaseModel
 
 from agent_runtime import api
 from agent_runtime.api import ReadTool
+from agent_runtime.engine import transitions
 from agent_runtime.guardrails import Guardrail
+from agent_runtime.hosts.access import Access
+from agent_runtime.jobs.approval import Consent, Unclaimed
+from agent_runtime.jobs.base import job_of
 from agent_runtime.models import Event, Run
-from agent_runtime.providers.messages import ToolCall
-from agent_runtime.runs import transitions
-from agent_runtime.runs.active import ActiveRun
-from agent_runtime.tools.executor import Unclaimed, write_changes
-from agent_runtime.tools.preview import preview
 from approvals.api import approve
 from tests.conftest import fresh, make_products
 from tests.fake_provider import call, calls, cut_off, error, garbage, refusal, text
@@ -96,7 +95,7 @@ def test_a_tools_fault_fails_its_run_readably(fake, editor, add_tool):
     add_tool(Lookup(lambda: 1 / 0))
     fake.script(look())
     run = api.run(editor, "Go.", tools=["lookup"])
-    assert (run.status, run.reserved_tokens, run.tokens) == ("failed", 0, 120)
+    assert (run.status, run.reservations.count(), run.tokens) == ("failed", 0, 120)
     assert "log" in run.error
 
 
@@ -174,11 +173,9 @@ def test_a_suspension_that_cannot_be_stored_is_a_failure(fake, propose, product,
 @pytest.mark.parametrize("status", ["waiting", "running"])
 def test_a_write_without_a_claimed_card_is_refused(card, product, status):
     run = Run.objects.get()
-    active = ActiveRun.load(run)
-    turn = preview(active, [ToolCall(id="1", name="write_teaser", arguments='{"teaser": "Oak."}')])
-    run.status = status
+    run.status, run.digest = status, run.digest if status == "waiting" else ""
     with pytest.raises(Unclaimed):
-        write_changes(active, turn, "nobody")
+        job_of(run).approve(Consent(Access.for_user(run.requester), {}))
     assert fresh(product).teaser == ""
 
 

@@ -49,7 +49,7 @@ def test_the_card_is_back_when_the_process_dies(card, approver, monkeypatch):
     monkeypatch.setattr("approvals.verdicts.cases.resume", lambda *args: None)
     ask_for_changes(approver, card.run_id, card.digest, "Shorter.")
     assert fresh(card).is_being_reworked
-    Run.objects.update(deadline=timezone.now() - timedelta(seconds=1))
+    Run.objects.update(lease_ends_at=timezone.now() - timedelta(seconds=1))
     call_command("sweep_runs")
     assert "stopped" in pending(approver)[0].setback
 

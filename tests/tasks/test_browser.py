@@ -3,7 +3,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from agent_runtime.api import start_task
-from agent_runtime.runs import scheduling
+from agent_runtime.engine import scheduling
 from tests.conftest import fresh, make_pages, signed_in_page
 from tests.fake_provider import call, text
 from tests.tasks.conftest import PLAN, TOOLS, approve_latest

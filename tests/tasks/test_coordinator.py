@@ -14,8 +14,9 @@ from agent_runtime.api import (
     start_task,
 )
 from agent_runtime.coordinator import conversations
+from agent_runtime.coordinator.jobs import PlannerJob
+from agent_runtime.engine import dispatch, scheduling, steps
 from agent_runtime.models import Conversation, Run, ToolSetting
-from agent_runtime.runs import dispatch, scheduling, steps
 from approvals.api import Refused, ask_for_changes, deny, undo
 from approvals.models import Verdict
 from tests.conftest import fresh, make_pages, make_user
@@ -38,7 +39,7 @@ def orphan(fake, start, approver, monkeypatch):
     fake.script(text(PLAN))
     start()
     with monkeypatch.context() as patch:
-        patch.setattr(scheduling, "hand_over", lambda planner: None)
+        patch.setattr(PlannerJob, "successor", lambda planner: None)
         approve_latest(approver)
 
 
@@ -61,7 +62,7 @@ class TestPlans:
         first = start()
         ask_for_changes(approver, first.pk, first.digest, "Make it shorter.")
         second = latest()
-        assert (second.pk, second.changes[0].after) == (first.pk, "1. Shorter.")
+        assert (second.pk, second.plan) == (first.pk, "1. Shorter.")
         assert second.digest != first.digest
 
 
@@ -126,7 +127,7 @@ class TestOwnConfiguration:
     def test_a_planner_elsewhere_gets_no_pinned_reader(self, fake, configure, configuration, start):
         configure(planner_configuration=other_configuration())
         ToolSetting.objects.filter(name="look").update(configuration=configuration)
-        assert start().tools == []
+        assert start().state.get("tools", []) == []
 
     def test_another_configuration_is_not_told_the_earlier_task(self, fake, strict, start):
         start("Mention the merger.", ["write_teaser"], plan_only=True)
@@ -209,9 +210,9 @@ class TestHandOver:
     ):
         conclude = steps.conclude
 
-        def cancel_first(step, answer):
+        def cancel_first(answers):
             cancel_tasks(editor, conversation)
-            return conclude(step, answer)
+            return conclude(answers)
 
         monkeypatch.setattr(steps, "conclude", cancel_first)
         fake.script(text(PLAN))
@@ -229,7 +230,7 @@ class TestHandOver:
             continue_task(editor, conversation)
         Run.objects.update(ended_at=timezone.now() - timedelta(minutes=5))
         executor = continue_task(editor, conversation)
-        assert (executor.role, executor.options["brief"]["plan"]) == ("executor", PLAN)
+        assert (executor.job, executor.state.get("plan", "")) == ("executor", PLAN)
 
     def test_only_the_requester_cancels(self, approver, conversation):
         with pytest.raises(Declined):
@@ -296,7 +297,7 @@ class TestOffline:
         (page,) = make_pages(1)
         tools = ["page_tree", "update_page_metadata", "create_content_element_draft"]
         plan = start_task(editor, page, "Get this page ready.", tools)
-        assert "3. Use “Write SEO title and description” if" in plan.changes[0].after
+        assert "3. Use “Write SEO title and description” if" in plan.plan
         for _ in range(3):
             approve_latest(approver)
         assert latest().termination_reason == Termination.FINISHED
@@ -304,6 +305,6 @@ class TestOffline:
         assert page.elements.count() == 2
 
     def test_with_nothing_to_write_it_says_what_it_lacks(self, configuration, start, approver):
-        assert start(tools=[]).changes[0].after.startswith("1. Read the record")
+        assert start(tools=[]).plan.startswith("1. Read the record")
         approve_latest(approver)
         assert "needs a language model" in latest().explanation

@@ -6,9 +6,9 @@ import pytest
 from django.utils import timezone
 
 from agent_runtime.api import Limits, Termination
+from agent_runtime.jobs.agent import WRAP_UP
 from agent_runtime.models import Configuration, Root, Run
 from agent_runtime.providers import OpenAIChat
-from agent_runtime.runs.requests import WRAP_UP
 from approvals.api import ask_for_changes
 from tests.conftest import fresh
 from tests.fake_provider import call, cut_off, error, hang, offered_tools, text
@@ -59,7 +59,7 @@ class TestTwoThousandTokens:
     def test_a_configuration_without_planner_is_executor_only(self, configure, start):
         configure(planner="none")
         start()
-        assert list(Run.objects.values_list("role", flat=True)) == ["executor"]
+        assert list(Run.objects.values_list("job", flat=True)) == ["executor"]
 
     def test_with_limits_off_it_reads_twice(self, fake, planner, configure, start, look):
         configure(root_token_limit=0, root_time_limit=0)

@@ -10,8 +10,8 @@ from django.utils import timezone
 from django.utils.html import escape
 
 from agent_runtime.api import Status, Termination, cancel_tasks, continue_task, open_conversation
+from agent_runtime.engine import scheduling
 from agent_runtime.models import Conversation, Root, Run, ToolSetting
-from agent_runtime.runs import scheduling
 from approvals.api import approve, ask_for_changes, deny, undo
 from tests.conftest import fresh, make_user
 from tests.fake_provider import call, error, text
@@ -181,12 +181,12 @@ class TestTaskPage:
         fragment = shown(hx_request="true")
         assert "hx-trigger" in fragment
         assert "<html" not in fragment
-        Run.objects.update(deadline=timezone.now() - timedelta(seconds=1))
+        Run.objects.update(lease_ends_at=timezone.now() - timedelta(seconds=1))
         page = shown()
         assert "hx-trigger" not in page
         assert advice in page
         client.post(url("continue", conversation.pk), {"key": uuid4()})
-        assert latest().role == role
+        assert latest().job == role
 
     def test_continuing_twice_continues_once(self, client, fake, start, conversation, shown):
         fake.answer, form = text("Done."), {"key": uuid4(), "text": "And the title."}

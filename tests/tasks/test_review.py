@@ -3,8 +3,8 @@
 import pytest
 
 from agent_runtime.api import Limits, Status, cancel_tasks, continue_task
+from agent_runtime.engine import steps
 from agent_runtime.models import Run
-from agent_runtime.runs import steps
 from approvals.api import deny
 from tests.fake_provider import cut_off, error, text
 from tests.tasks.conftest import PLAN, approve_latest, latest
@@ -13,12 +13,12 @@ from tests.tasks.conftest import PLAN, approve_latest, latest
 @pytest.fixture
 def assert_plans_again(fake, editor, approver, conversation):
     def check(executors=0):
-        assert Run.objects.filter(role="executor").count() == executors
+        assert Run.objects.filter(job="executor").count() == executors
         fake.script(text("1. Anew."), text("Done."))
         again = continue_task(editor, conversation, limits=Limits())
-        assert (again.role, again.status) == ("planner", Status.WAITING)
+        assert (again.job, again.status) == ("planner", Status.WAITING)
         approve_latest(approver)
-        assert (latest().role, latest().options["brief"]["plan"]) == ("executor", "1. Anew.")
+        assert (latest().job, latest().state.get("plan", "")) == ("executor", "1. Anew.")
 
     return check
 
@@ -65,9 +65,9 @@ def test_review_is_switched_on_while_the_planner_works(
 ):
     conclude = steps.conclude
 
-    def switch_first(step, answer):
+    def switch_first(answers):
         configure(review_plan=True)
-        return conclude(step, answer)
+        return conclude(answers)
 
     configure(review_plan=False)
     monkeypatch.setattr(steps, "conclude", switch_first)
@@ -95,7 +95,7 @@ def test_an_approved_plan_holds_for_later_turns(fake, start, editor, approver, c
     approve_latest(approver)
     for _ in range(2):
         later = continue_task(editor, conversation)
-        assert (later.role, later.options["brief"]["plan"]) == ("executor", PLAN)
+        assert (later.job, later.state.get("plan", "")) == ("executor", PLAN)
 
 
 @pytest.mark.parametrize(("kind", "plan"), [("none", True), ("tools", False)])
@@ -105,4 +105,4 @@ def test_a_task_without_a_planner_has_nothing_to_review(
     configure(planner=kind)
     fake.answer = text("Done.")
     start(plan=plan)
-    assert {continue_task(editor, conversation).role for _ in range(2)} == {"executor"}
+    assert {continue_task(editor, conversation).job for _ in range(2)} == {"executor"}

@@ -61,7 +61,7 @@ def test_plan_only_keeps_its_spend_and_executes_nothing(fake, start, look, edito
     plan = start(plan_only=True)
     assert (plan.explanation, Run.objects.count(), look.reads, totals()) == (PLAN, 1, 0, [120])
     executor = continue_task(editor, conversation)
-    assert (executor.role, executor.options["brief"]["plan"], totals()) == ("executor", PLAN, [240])
+    assert (executor.job, executor.state.get("plan", ""), totals()) == ("executor", PLAN, [240])
 
 
 def test_a_denied_plan_keeps_its_spend_and_executes_nothing(
@@ -72,7 +72,7 @@ def test_a_denied_plan_keeps_its_spend_and_executes_nothing(
     deny(approver, plan.pk, plan.digest)
     assert (Run.objects.count(), look.reads, totals()) == (1, 0, [120])
     again = continue_task(editor, conversation)
-    assert (again.role, again.status, totals()) == ("planner", Status.WAITING, [240])
+    assert (again.job, again.status, totals()) == ("planner", Status.WAITING, [240])
 
 
 def test_after_a_reset_the_next_preparation_gets_a_new_counter(start, editor, conversation):

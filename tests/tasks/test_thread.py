@@ -85,4 +85,6 @@ def test_of_a_blocked_run_it_hears_only_the_writes(fake, configure, start, appro
     fake.script(call("write_teaser", teaser="Oak."), call("write_teaser", teaser="So cheap."))
     executor = start(plan=False)
     approve_latest(approver)
-    assert told()["earlier"] == [{"applied": fresh(executor).applied, "outcome": "blocked"}]
+    assert told()["earlier"] == [
+        {"applied": fresh(executor).state["applied"], "outcome": "blocked"}
+    ]

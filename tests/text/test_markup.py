@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent_runtime.records.html_tokens import tokenize
-from agent_runtime.records.markup import (
+from agent_runtime.text.html_tokens import tokenize
+from agent_runtime.text.markup import (
     markup_difference,
     new_active_content,
     readable_text,

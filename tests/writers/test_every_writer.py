@@ -56,7 +56,7 @@ def test_it_writes_on_approval_and_is_undone_once(fake, start, accept, approver,
 def test_undo_is_refused_after_an_edit(fake, start, accept, approver, name):
     run = start(name)
     change = accept(run).stored_changes[0]
-    edit = change.before if change.model_field.is_relation else "By a person"
+    edit = change.before if change.kind.target else "By a person"
     change.model_class.objects.filter(pk=change.pk).update(**{change.field: edit})
     edited = content()
     with pytest.raises(Refused, match="Someone has changed"):

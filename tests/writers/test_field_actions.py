@@ -217,9 +217,9 @@ def test_script_is_stored_neither_from_the_model_nor_from_an_edit(
 def test_a_long_record_is_shortened_for_a_summary(fake, propose):
     (product,) = make_products(1, body="Solid oak. " * 100_000)
     run = propose(product)
-    assert (run.status, run.shortened) == ("waiting", True)
+    assert (run.status, run.state["opening"].get("is_shortened")) == ("waiting", True)
     assert opening(fake)["record"]["title"] == "Table 0"
-    assert not propose(make_products(1)[0]).shortened
+    assert not propose(make_products(1)[0]).state["opening"].get("is_shortened")
 
 
 @pytest.mark.parametrize("sentences", [1000, 100_000])

@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from agent_runtime.api import run
-from agent_runtime.records import sites
+from agent_runtime.hosts.admin.host import AdminHost
 from editor_site.content.models import ContentElement, Page
 from tests.conftest import fresh, make_products
 from tests.fake_provider import call, offered_tools
@@ -76,7 +76,9 @@ def test_a_user_without_rights_reads_nothing(read, home):
 
 
 def test_passwords_are_neither_read_nor_searched(read, monkeypatch, patch_admin, superuser):
-    monkeypatch.setattr(sites, "_subject_admins", [admin.site.get_model_admin(User)])
+    monkeypatch.setattr(
+        AdminHost, "subject_admins", lambda host: [admin.site.get_model_admin(User)]
+    )
     patch_admin(User, search_fields=[], get_fieldsets=lambda *args: admin_fields)
     admin_fields = [(None, {"fields": ["username", "password", "groups"]})]
     superuser.groups.add(Group.objects.create(name="Owners"))

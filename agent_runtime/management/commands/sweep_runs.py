@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from agent_runtime.runs.sweep import sweep
+from agent_runtime.engine.sweep import sweep
 
 
 class Command(BaseCommand):

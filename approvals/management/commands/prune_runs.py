@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agent_runtime.models import Run
-from agent_runtime.runs.states import LIVE
+from agent_runtime.models.states import LIVE
 from approvals.audit.erasing import erasable, erase
 
 # Each chunk commits by itself, so that verdicts never wait long for the database.
@@ -37,7 +37,9 @@ class Command(BaseCommand):
             removed += len(chunk)
             if not dry_run:
                 Run.objects.filter(pk__in=[run.pk for run in chunk]).update(transcript=[])
-        for chunk in _chunks(ended.only("subject_type", "subject_id", "created_at", "options")):
+        for chunk in _chunks(
+            ended.only("subject_type", "subject_id", "created_at", "host", "job", "state")
+        ):
             for run, deleted in erasable(chunk):
                 erased += 1
                 if not dry_run:

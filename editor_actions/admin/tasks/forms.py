@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.coordinator.turns import MAX_TASK_LENGTH
 from agent_runtime.models import Configuration
-from agent_runtime.records.fields import as_typed
+from agent_runtime.text.typed import as_typed
 from agent_runtime.tools.contract import ReadTool
 from editor_actions.catalogue import Catalogue
 

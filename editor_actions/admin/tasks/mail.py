@@ -1,30 +1,27 @@
 """Telling each approver once of a task whose cards its requester cannot approve."""
 
+from dataclasses import replace
 from typing import Any
 
+from agent_runtime.coordinator.jobs import task_job
 from agent_runtime.coordinator.scopes import scope_of, task_runs
 from agent_runtime.models import Run
-from agent_runtime.records.access import Access
-from agent_runtime.tools.gate import Policy
+from agent_runtime.serialization import to_json
 from approvals.mail import announce
-from approvals.rights import approval_refusal, is_approver
-
-
-def may_approve(access: Access, run: Run, policy: Policy) -> bool:
-    return is_approver(access.user) and not approval_refusal(access, run, policy)
+from approvals.rights import may_approve
 
 
 def announce_card(*, run: Run, **kwargs: Any) -> None:
     if run.conversation_id is None or run.requester is None:
         return
-    if may_approve(Access(run.requester, run.admin_site), run, Policy()):
+    job = task_job(run)
+    if may_approve(job.gate, run, job.subject):
         return
     runs = task_runs(run.conversation_id, scope_of(run))
-    lists = runs.values_list("options__task__mailed", flat=True)
+    lists = runs.values_list("state__task__mailed", flat=True)
     mailed = [key for keys in lists for key in keys or ()]
-    card, origin = Run.objects.filter(pk=run.pk), run.options["task"]["origin"]
-    if told := announce(card, origin=origin, filters={"run": str(run.pk)}, skip=mailed):
-        options, version = card.values_list("options", "version").get()
-        options["task"]["mailed"] = sorted({*mailed, *told})
+    card, task = Run.objects.filter(pk=run.pk), job.state.task
+    if told := announce(card, origin=task.origin, filters={"run": str(run.pk)}, skip=mailed):
+        state = replace(job.state, task=replace(task, mailed=tuple(sorted({*mailed, *told}))))
         # By version, so as not to overwrite what a worker has stored since.
-        card.filter(version=version).update(options=options)
+        card.filter(version=run.version).update(state=to_json(state))

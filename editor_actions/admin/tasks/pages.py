@@ -18,25 +18,22 @@ from agent_runtime.admin.pages import PageAdmin, is_htmx
 from agent_runtime.budgets.limits import Limits
 from agent_runtime.conf import settings
 from agent_runtime.coordinator.conversations import cancel_tasks, continue_task, start_task
-from agent_runtime.coordinator.handover import calls_for_executor, is_handing_over, was_to_hand_over
+from agent_runtime.coordinator.jobs import task_job
 from agent_runtime.coordinator.roots import kept_root, reset_root
 from agent_runtime.coordinator.scopes import latest_scope, scope_of, task_ends, task_runs
+from agent_runtime.engine.sweep import sweep_overdue
+from agent_runtime.hosts.access import Access
 from agent_runtime.models import Run
-from agent_runtime.models.subjects import installed_model
+from agent_runtime.models.states import WORKING, Declined, Status, Termination, Written
+from agent_runtime.models.subjects import unseen_record
 from agent_runtime.providers.aliases import get_alias
-from agent_runtime.records.access import Access
-from agent_runtime.records.rights import unseen_record
-from agent_runtime.records.sites import record_url, subject_admins
-from agent_runtime.runs.states import WORKING, Status, Termination, Written
-from agent_runtime.runs.sweep import sweep_overdue
 from agent_runtime.signals import suspended
-from agent_runtime.tools.contract import Declined
-from agent_runtime.tools.gate import Policy
-from approvals.rights import may_read_replies
+from agent_runtime.tools.gate import Gate, Policy
+from approvals.rights import is_own_or_superuser, may_approve
 from approvals.visibility import NamedRecords
 from editor_actions.admin.tasks.forms import ContinueForm, StartForm, task_tools
-from editor_actions.admin.tasks.mail import announce_card, may_approve
-from editor_actions.admin.tasks.meter import Meter
+from editor_actions.admin.tasks.mail import announce_card
+from editor_actions.admin.tasks.spend import RootSpend
 from editor_actions.admin.tasks.story import Story, task_outcome
 from editor_actions.batches.ids import parse_ids
 from editor_actions.catalogue import Catalogue
@@ -63,7 +60,7 @@ class TaskAdmin(PageAdmin):
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """Only decides whether the menu lists tasks. Each page asks about its own record."""
         access = self.access(request)
-        return any(access.might("change", model) for model in self._subject_models())
+        return any(access.might("change", model) for model in access.subject_models().values())
 
     def own_tasks(self, request: HttpRequest) -> HttpResponse:
         sweep_overdue()
@@ -105,7 +102,7 @@ class TaskAdmin(PageAdmin):
         context = {
             "title": gettext("New task"),
             "record": record,
-            "record_url": record_url(access.site_name, record),
+            "record_url": access.url(record),
             "form": form,
             "tools": tools,
             "configurations": list(dict.fromkeys(tool.configuration for tool in tools)),
@@ -126,7 +123,7 @@ class TaskAdmin(PageAdmin):
             "title": gettext("Task on “%(record)s”") % {"record": record},
             "task": task,
             "record": record,
-            "record_url": record_url(access.site_name, record),
+            "record_url": access.url(record),
             "is_requester": task.requester_id == request.user.pk,
             "form": form or ContinueForm(),
             "runs": runs,
@@ -134,7 +131,7 @@ class TaskAdmin(PageAdmin):
             "entries": list(story.tell(runs)),
             "other_tasks": _other_tasks(others, story),
             "cards": [
-                (run, may_approve(access, run, story.policy))
+                (run, may_approve(Gate(access, story.policy), run, record))
                 for run in runs
                 if run.status == Status.WAITING
             ],
@@ -172,9 +169,9 @@ class TaskAdmin(PageAdmin):
 
     def _task(self, request: HttpRequest, task_id: str) -> tuple[Task, Model, Access]:
         task = Task.objects.filter(pk__in=_keys(Task, task_id)).first()
-        is_open = task and may_read_replies(request.user, task.requester_id)
+        is_open = task and is_own_or_superuser(request.user, task.requester_id)
         if task and is_open and (model := task.subject_model):
-            access = self.access(request).on(task.admin_site)
+            access = self.access(request).at(task)
             if record := access.record(model, task.subject_id):
                 return task, record, access
         raise Http404(unseen_record())
@@ -186,14 +183,11 @@ class TaskAdmin(PageAdmin):
         return task, record, access
 
     def _named_record(self, request: HttpRequest, access: Access) -> Model:
-        model = installed_model(request.GET.get("model", ""))
-        if model and model in self._subject_models():
+        model = access.subject_models().get(request.GET.get("model", "").lower())
+        if model:
             for record in access.records(model, _keys(model, request.GET.get("id", ""))).values():
                 return record
         raise Http404(unseen_record())
-
-    def _subject_models(self) -> list[type[Model]]:
-        return [each.model for each in subject_admins() if each.admin_site is self.admin_site]
 
     def _back_to(self, task_id: int | None, query: str = "") -> HttpResponse:
         url = self.url("editor_actions_task_change", task_id)
@@ -205,7 +199,7 @@ def _chosen_scope(request: HttpRequest, task: Task) -> str:
     if "run" not in request.GET:
         return latest_scope(task)
     return scope_of(
-        get_object_or_404(task.runs.only("options"), pk__in=_keys(Run, request.GET["run"]))
+        get_object_or_404(task.runs.only("job", "state"), pk__in=_keys(Run, request.GET["run"]))
     )
 
 
@@ -235,18 +229,19 @@ def _other_tasks(runs: list[Run], story: Story) -> list[dict[str, Any]]:
 
 
 def _progress(task: Task, runs: list[Run], policy: Policy) -> dict[str, Any]:
-    last = runs[-1]
-    is_working = any(run.status in WORKING for run in runs) or is_handing_over(last, policy)
-    is_due = calls_for_executor(last, policy)
+    last, job = runs[-1], task_job(runs[-1])
+    is_working = any(run.status in WORKING for run in runs) or job.is_handing_over(policy)
+    is_due = job.calls_for_executor(policy)
     is_known = last.provider in settings.PROVIDERS
     return {
         "last": last,
-        "meter": Meter.of(kept_root(task, scope_of(last), last), Limits(**last.limits)),
+        "jobs": [(run, task_job(run)) for run in runs],
+        "spent": RootSpend.of(kept_root(task, scope_of(last), last), Limits(**last.limits)),
         "is_working": is_working,
         "is_live": is_working or any(run.is_live for run in runs),
         "may_continue": not (last.is_live or is_working),
         "is_stalled": is_due and not is_working,
-        "lacks_approved_plan": was_to_hand_over(last) and not is_due,
+        "lacks_approved_plan": job.was_to_hand_over and not is_due,
         "is_offline": is_known and not get_alias(last.provider).backend.is_language_model,
     }
 

@@ -9,11 +9,11 @@ from typing import Any
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 
-from agent_runtime.coordinator.handover import plan_of
+from agent_runtime.coordinator.jobs import task_job
+from agent_runtime.fields.changes import Change
+from agent_runtime.hosts.access import Access
 from agent_runtime.models import Event, Run
-from agent_runtime.records.access import Access
-from agent_runtime.records.changes import Change
-from agent_runtime.runs.states import Role, Status, Termination
+from agent_runtime.models.states import Status, Termination
 from agent_runtime.tools.gate import Policy
 from approvals.audit.history import field_histories, verdict_fields
 from approvals.audit.reading import Reading
@@ -27,7 +27,7 @@ _VERDICT_TONES: dict[str, str] = {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Entry:
+class StoryItem:
     kind: str
     at: datetime | None
     heading: str
@@ -52,7 +52,7 @@ class Story:
         self.reading = Reading(access, runs, {run: fields[run.pk] for run in runs})
         self.whole = {run for run in runs if self.reading.shows_remarks(run, fields[run.pk])}
 
-    def tell(self, runs: list[Run]) -> Iterator[Entry]:
+    def tell(self, runs: list[Run]) -> Iterator[StoryItem]:
         """The entries of one task, whose runs are given oldest first."""
         request = ""
         for run in runs:
@@ -64,55 +64,58 @@ class Story:
             # An undo can come after the run's end, and an open card has no time yet.
             yield from sorted(entries, key=lambda entry: (entry.at is None, entry.at))
 
-    def _request(self, run: Run, so_far: str) -> Entry:
-        task, name = run.options["task"], {"requester": run.requester_name}
-        if task["continues"]:
+    def _request(self, run: Run, so_far: str) -> StoryItem:
+        task, name = task_job(run).state.task, {"requester": run.requester_name}
+        if task.continues:
             heading, remark = gettext("%(requester)s continued") % name, ""
             text = run.note.removeprefix(so_far).strip()
         else:
             heading, text = gettext("%(requester)s asked") % name, run.note
-            labels = ", ".join(self.policy.label(each) for each in task["tools"])
+            labels = ", ".join(self.policy.label(each) for each in task.tools)
             remark = gettext("Tools: %(tools)s") % {"tools": labels} if labels else ""
-        return Entry(kind="request", at=run.created_at, heading=heading, text=text, remark=remark)
+        return StoryItem(
+            kind="request", at=run.created_at, heading=heading, text=text, remark=remark
+        )
 
-    def _step(self, run: Run, step: Event | Verdict) -> Entry:
+    def _step(self, run: Run, step: Event | Verdict) -> StoryItem:
         if isinstance(step, Event):
             tool = self.policy.label(step.details["tool"])
             heading = gettext("%(role)s used “%(tool)s”") % {
-                "role": run.get_role_display(),
+                "role": task_job(run).label,
                 "tool": tool,
             }
-            return Entry(kind="read", at=step.created_at, heading=heading)
+            return StoryItem(kind="read", at=step.created_at, heading=heading)
         remark = f"{step}. {self._words(run, step.comment)}".strip()
         tone = _VERDICT_TONES.get(step.kind, "")
         if step.kind == Verdict.Kind.UNDONE:
             heading = gettext("Change undone")
         else:
             heading = gettext("Change applied") if step.stored else gettext("Change proposed")
-        return self._card(run, _changes(step), heading, step.created_at, remark, tone)
+        return self._card(run, step.plan, _changes(step), heading, step.created_at, remark, tone)
 
     def _card(
         self,
         run: Run,
+        plan: str,
         changes: list[Change],
         heading: str,
         at: datetime | None,
         remark: str,
         tone: str,
-    ) -> Entry:
+    ) -> StoryItem:
         common: dict[str, Any] = {"at": at, "remark": remark, "tone": tone}
-        if run.role == Role.PLANNER:
-            heading, text = gettext("Plan proposed"), self._words(run, changes[0].after)
-            return Entry(kind="plan", heading=heading, text=text, **common)
+        if task_job(run).ends_with_plan:
+            heading, text = gettext("Plan proposed"), self._words(run, plan)
+            return StoryItem(kind="plan", heading=heading, text=text, **common)
         fields = field_histories(changes)
         if self.reading.shown(run, fields) != fields:
             text = gettext("You may not see these values.")
-            return Entry(kind="write", heading=heading, text=text, **common)
+            return StoryItem(kind="write", heading=heading, text=text, **common)
         values = [
             (_field_label(run, each), self.reading.value(run, None, each, each.after).text)
             for each in changes
         ]
-        return Entry(kind="write", heading=heading, values=values, **common)
+        return StoryItem(kind="write", heading=heading, values=values, **common)
 
     def _words(self, run: Run, text: str) -> str:
         """What a model or an approver wrote may quote any of the run's records."""
@@ -120,26 +123,24 @@ class Story:
             return text
         return gettext("(not shown)")
 
-    def _ending(self, run: Run) -> Iterator[Entry]:
+    def _ending(self, run: Run) -> Iterator[StoryItem]:
         reason, at = run.termination_reason, run.ended_at
         explanation = self._words(run, run.explanation)
         if run.status == Status.WAITING:
             heading, remark = gettext("Change proposed"), run.get_status_display()
-            yield self._card(run, run.changes, heading, None, remark, "warn")
-        elif reason == Termination.FINISHED and run.role == Role.EXECUTOR:
-            yield Entry(kind="reply", at=at, heading=gettext("Reply"), text=explanation)
+            yield self._card(run, run.plan, run.changes, heading, None, remark, "warn")
+        elif reason == Termination.FINISHED and not task_job(run).ends_with_plan:
+            yield StoryItem(kind="reply", at=at, heading=gettext("Reply"), text=explanation)
         elif reason == Termination.FINISHED:
             verdicts = [step for step in self.steps[run.pk] if isinstance(step, Verdict)]
             if not any(verdict.kind == Verdict.Kind.APPROVED for verdict in verdicts):
-                heading = gettext("Plan as edited") if verdicts else gettext("Plan")
-                yield Entry(
-                    kind="plan", at=at, heading=heading, text=self._words(run, plan_of(run))
-                )
+                heading = gettext("Plan as edited") if verdicts else gettext("BatchPlan")
+                yield StoryItem(kind="plan", at=at, heading=heading, text=explanation)
         elif reason and reason != Termination.DENIED:
-            yield Entry(
+            yield StoryItem(
                 kind="notice",
                 at=at,
-                heading=f"{run.get_role_display()}: {run.get_termination_reason_display()}",
+                heading=f"{task_job(run).label}: {run.get_termination_reason_display()}",
                 text=explanation,
                 remark=gettext("The task goes on without a plan.") * (run.pk in self.handed_over),
                 tone="bad" if run.status == Status.FAILED else "warn",
@@ -150,7 +151,7 @@ def task_outcome(last: Run) -> str:
     """How a task stands. Unlike a run's outcome, a write does not hide that it was stopped."""
     if last.termination_reason != Termination.FINISHED:
         return str(last.get_termination_reason_display() or last.get_status_display())
-    return gettext("Planned") if last.role == Role.PLANNER else str(last.outcome.label)
+    return gettext("Planned") if task_job(last).ends_with_plan else str(last.outcome.label)
 
 
 def _changes(verdict: Verdict) -> list[Change]:
@@ -158,7 +159,7 @@ def _changes(verdict: Verdict) -> list[Change]:
 
 
 def _field_label(run: Run, change: Change) -> str:
-    label = capfirst(change.model_field.verbose_name)
+    label = change.kind.label
     if (change.model, change.pk) == (run.subject_type, run.subject_id):
         return str(label)
     return f"{capfirst(change.model_class._meta.verbose_name)}: {label}"

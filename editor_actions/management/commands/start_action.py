@@ -9,15 +9,14 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils.text import capfirst
 from tqdm import tqdm
 
+from agent_runtime.fields.changes import installed_model
+from agent_runtime.hosts.access import Access
 from agent_runtime.models import Run
-from agent_runtime.models.subjects import installed_model
-from agent_runtime.records.access import Access
-from agent_runtime.records.sites import site_name_for
-from agent_runtime.runs.states import Outcome, Termination
-from agent_runtime.templatetags.agent_runtime import money
+from agent_runtime.models.states import Outcome, Termination
+from agent_runtime.text.amounts import money
 from approvals.mail import announce
 from editor_actions.batches.ids import parse_ids
-from editor_actions.batches.plans import QUEUE_CAP, REQUEST_CAP, Plan, input_limit, plan_batch
+from editor_actions.batches.plans import QUEUE_CAP, REQUEST_CAP, BatchPlan, input_limit, plan_batch
 from editor_actions.batches.skips import LISTED_PER_KIND
 from editor_actions.batches.starting import start_batch
 from editor_actions.catalogue import Catalogue, NotOffered
@@ -50,7 +49,7 @@ class Command(BaseCommand):
             user = get_user_model()._default_manager.get_by_natural_key(options["user"])
         except ObjectDoesNotExist as error:
             raise CommandError(f"There is no user {options['user']!r}.") from error
-        self.access = Access(user, site_name_for(self.model))
+        self.access = Access.for_user(user, self.model)
         self.action = options["action"]
         self.inputs = {
             "note": options["note"],
@@ -113,7 +112,7 @@ class Command(BaseCommand):
             more = ", …" if self.skipped[reason] > len(names) else ""
             yield f"{capfirst(reason.rstrip('.'))}: {', '.join(map(repr, names))}{more}"
 
-    def _plans(self, keys: list[Any]) -> Iterator[Plan]:
+    def _plans(self, keys: list[Any]) -> Iterator[BatchPlan]:
         start = 0
         while start < len(keys):
             chunk = keys[start : start + input_limit()]

@@ -1,0 +1,50 @@
+"""Which database is read, and when work may start."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from django.db import connection, router, transaction
+from django.db.models import Model
+
+_needs_primary = ContextVar("needs_primary", default=False)
+
+
+class PrimaryRouter:
+    """Keeps our reads off replicas: a row that is out of date could repeat or lose a write."""
+
+    def db_for_read(self, model: type[Model], **hints: Any) -> str | None:
+        is_ours = getattr(model._meta.app_config, "reads_from_primary", False)
+        return router.db_for_write(model, **hints) if is_ours or _needs_primary.get() else None
+
+
+def install_router() -> None:
+    """Go before the project's own routers. A project without any has no replica."""
+    if router.routers and not isinstance(router.routers[0], PrimaryRouter):
+        router.routers = [PrimaryRouter(), *router.routers]
+
+
+@contextmanager
+def primary() -> Iterator[None]:
+    """Read every model from the database that it is written to, in the host's code too."""
+    install_router()
+    token = _needs_primary.set(True)
+    try:
+        yield
+    finally:
+        _needs_primary.reset(token)
+
+
+def outside_transaction(work: Callable[[], object]) -> None:
+    """Do it now, or after the caller's commit: a rollback must not erase what was spent."""
+    work = primary()(work)
+    if connection.in_atomic_block:
+        try:
+            # Unlike `on_commit`, this ignores the transaction that wraps a TestCase.
+            with transaction.atomic(durable=True):
+                pass
+        except RuntimeError:
+            transaction.on_commit(work)
+            return
+    work()

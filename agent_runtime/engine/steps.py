@@ -1,0 +1,189 @@
+"""One step of a run: database work, a provider call with no transaction open, database work."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import DatabaseError, transaction
+from django.utils import translation
+from django.utils.translation import gettext
+
+from agent_runtime.budgets.charges import Charge, settle
+from agent_runtime.budgets.limits import OUT_OF_TIME, OUT_OF_TOKENS, Limits
+from agent_runtime.budgets.tokens import rough_tokens
+from agent_runtime.engine import transitions
+from agent_runtime.engine.job import Job
+from agent_runtime.engine.retries import retry_delay
+from agent_runtime.models import Reservation, Run
+from agent_runtime.models.proposals import Proposed
+from agent_runtime.models.states import Declined, Ended, Termination
+from agent_runtime.providers.errors import BrokenReply, ProviderError
+from agent_runtime.providers.messages import Reply, Request, Usage
+
+logger = logging.getLogger("agent_runtime")
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    job: Job[Any]
+    request: Request
+    input_tokens: int
+    is_wrap_up: bool = False
+    # On the monotonic clock.
+    not_before: float = 0
+    reservation: Reservation | None = None
+
+    @property
+    def run(self) -> Run:
+        return self.job.run
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    step: Step
+    result: Reply | ProviderError
+    seconds: float
+
+
+# What an answer leads to: a card, the run's end, or another step after that many seconds.
+Sequel = Proposed | Ended | float
+
+
+def prepare(job: Job[Any]) -> Step | None:
+    """Build the next request, or end the run."""
+    run = job.run
+    try:
+        with ending_on_errors(run):
+            configuration = job.configuration
+            if 0 < Limits(**run.limits).rounds <= run.rounds:
+                raise Ended(Termination.ROUND_LIMIT)
+            if configuration.model is None and configuration.provider.backend.is_language_model:
+                message = gettext("The configuration “%(configuration)s” names no language model.")
+                raise Ended(Termination.FAILED, message % {"configuration": configuration})
+            run.provider = configuration.provider_name
+            return Step(job, *job.next_request())
+    except Ended as ended:
+        if not run.rounds:
+            # It was never sent, and may hold the very credential that stopped it.
+            run.transcript = []
+        job.end(ended)
+        return None
+
+
+def send(step: Step) -> Answer:
+    """Runs on another thread, and so touches no database."""
+    started = time.monotonic()
+    result: Reply | ProviderError
+    with translation.override(step.run.language):
+        try:
+            result = step.job.configuration.provider.backend.send(step.request)
+        except ProviderError as error:
+            result = error
+        except Exception:
+            logger.exception("The provider of run %s raised an error.", step.run.pk)
+            result = BrokenReply(_unexpected_error())
+    return Answer(step, result, time.monotonic() - started)
+
+
+def conclude(answers: Sequence[Answer]) -> list[tuple[Step, float]]:
+    """Charge the requests and move their runs on, in one transaction.
+
+    Returns the steps whose runs go on, each with the seconds to wait.
+    """
+    judged = []
+    for answer in answers:
+        started = time.monotonic()
+        sequel = _sequel(answer)
+        charge = _charge(answer, answer.seconds + time.monotonic() - started)
+        judged.append((answer.step, sequel, charge))
+    going_on, charged = [], []
+    with transitions.together():
+        for step, sequel, charge in judged:
+            charge.add_to(step.run)
+            # Whoever has taken the run over has charged its reservation instead.
+            with suppress(transitions.Lost):
+                if (delay := _store(step.job, sequel)) is not None:
+                    going_on.append((step, delay))
+                charged.append((step.run, charge))
+        settle(charged)
+    return going_on
+
+
+@contextmanager
+def ending_on_errors(run: Run) -> Iterator[None]:
+    """Whatever a job, a tool or a host raises ends its own run and no other."""
+    try:
+        yield
+    except Ended:
+        raise
+    except Declined as error:
+        raise Ended(Termination.NOT_AVAILABLE, str(error)) from error
+    except Exception as error:
+        logger.exception("Run %s raised an error.", run.pk or "(not started)")
+        raise Ended(Termination.FAILED, _unexpected_error()) from error
+
+
+def _sequel(answer: Answer) -> Sequel:
+    step, run, result = answer.step, answer.step.run, answer.result
+    try:
+        with ending_on_errors(run):
+            if isinstance(result, ProviderError):
+                if step.request.timeout is not None and answer.seconds >= step.request.timeout:
+                    raise Ended(Termination.BUDGET_EXHAUSTED, str(OUT_OF_TIME))
+                return float(retry_delay(run, result))
+            run.append(result.message)
+            if step.is_wrap_up:
+                return Ended(
+                    Termination.BUDGET_EXHAUSTED, f"{OUT_OF_TOKENS}\n\n{result.message.text}"
+                )
+            run.rounds, run.failed_attempts = run.rounds + 1, 0
+            return step.job.take_reply(result) or 0.0
+    except Ended as ended:
+        return ended
+
+
+def _store(job: Job[Any], sequel: Sequel) -> float | None:
+    try:
+        if isinstance(sequel, Ended):
+            raise sequel
+        if isinstance(sequel, Proposed):
+            _suspend(job.run, sequel)
+            return None
+        transitions.carry_on(job.run)
+        return sequel
+    except Ended as ended:
+        job.end(ended)
+        return None
+
+
+def _suspend(run: Run, proposed: Proposed) -> None:
+    try:
+        with transaction.atomic():
+            transitions.suspend(run, proposed)
+    except (DatabaseError, TypeError, ValueError) as error:
+        logger.exception("The proposal of run %s could not be stored.", run.pk)
+        run.transcript = run.as_stored["transcript"]
+        raise Ended(Termination.FAILED, gettext("The proposal could not be stored.")) from error
+
+
+def _charge(answer: Answer, seconds: float) -> Charge:
+    step, result = answer.step, answer.result
+    assert step.reservation
+    if isinstance(result, BrokenReply):
+        return Charge.of_unanswered(step.reservation, seconds)
+    if isinstance(result, ProviderError):
+        # The provider served nothing.
+        return Charge(requests=0, seconds=seconds)
+    usage, message = result.usage, result.message
+    if usage is None:
+        output = rough_tokens(message.text + "".join(call.arguments for call in message.calls))
+        output = min(output, step.reservation.output_tokens)
+        usage = Usage(input_tokens=step.input_tokens, output_tokens=output)
+    return Charge.of(usage, step.job.configuration.prices, seconds, estimated=not result.usage)
+
+
+def _unexpected_error() -> str:
+    return gettext("An unexpected error occurred. The site's log has the details.")

@@ -1,0 +1,213 @@
+"""The exchange that all jobs with tools share: open, ask, check the answer, correct it once."""
+
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar, cast
+
+from django.utils.translation import gettext
+
+from agent_runtime.engine.job import SizedRequest, job_classes
+from agent_runtime.guardrails.checks import guard_output
+from agent_runtime.jobs import approval, opening, rework
+from agent_runtime.jobs.requester import RequesterJob, State
+from agent_runtime.jobs.state import Reference
+from agent_runtime.models import Event, Run
+from agent_runtime.models.proposals import Proposed
+from agent_runtime.models.states import Ended, Termination
+from agent_runtime.providers.messages import Image, Reply, Request, Stop, ToolCall
+from agent_runtime.records.refusals import Invalid, Refused
+from agent_runtime.tools.calls import refuse_calls, tool_spec
+from agent_runtime.tools.contract import Tool, WriteTool
+from agent_runtime.tools.gate import Gate, Policy
+from agent_runtime.tools.preview import Preview, preview
+
+MAX_CORRECTION_LENGTH = 500
+MAX_EXPLANATION_LENGTH = 10_000
+
+
+class ToolJob(RequesterJob[State]):
+    # Starts the system prompt. Every request pays for these words, so they are few.
+    brief: ClassVar[str]
+    most_calls: ClassVar[int] = 20
+    # Its replies may quote any record that the requester can see.
+    has_private_replies: ClassVar[bool] = True
+    # Each approval is followed by further cards. Otherwise its cards are versions of one proposal.
+    proposes_repeatedly: ClassVar[bool] = True
+
+    @abstractmethod
+    def open(self) -> None:
+        """Write the first message. Raises `Declined` if the job cannot be done on the subject."""
+
+    @abstractmethod
+    def take_calls(self, calls: Sequence[ToolCall]) -> Proposed | None:
+        """As `take_reply()`. Raises `Invalid` to have the model try once more."""
+
+    @abstractmethod
+    def take_text(self, text: str) -> Proposed:
+        """As `take_calls()`, for an answer without any."""
+
+    def next_request(self) -> SizedRequest:
+        run, is_offline = self.run, not self.configuration.provider.backend.is_language_model
+        if not run.transcript:
+            self.open()
+        elif run.is_being_reworked and run.transcript[-1]["role"] == "user":
+            rework.reopen(self)
+        if is_offline != self.state.is_offline:
+            self.keep(replace(self.state, is_offline=is_offline))
+        if not run.rounds:
+            opening.guard(self, self.request.request.system)
+        return self.request
+
+    @cached_property
+    def request(self) -> SizedRequest:
+        return self.sized(self.build_request())
+
+    def forget_request(self) -> None:
+        vars(self).pop("request", None)
+
+    def build_request(self) -> Request:
+        return self.request_with(self.tools.values(), instructs_in_tools=True)
+
+    def request_with(self, tools: Collection[Tool], *, instructs_in_tools: bool) -> Request:
+        configuration, model, policy = (
+            self.configuration,
+            self.configuration.model,
+            self.gate.policy,
+        )
+        system = [
+            self.brief,
+            configuration.system_prompt,
+            *(() if instructs_in_tools else map(policy.instruction, self.tools.values())),
+            configuration.style_guide and f"Style guide:\n{configuration.style_guide}",
+            configuration.glossary and f"Glossary:\n{configuration.glossary}",
+        ]
+        first, *rest = self.run.messages
+        return Request(
+            model=model.name if model else "",
+            system="\n".join(filter(None, system)),
+            messages=(replace(first, images=self.images), *rest),
+            tools=tuple(
+                tool_spec(
+                    tool, self.context, policy.instruction(tool) if instructs_in_tools else ""
+                )
+                for tool in tools
+            ),
+            single_call=self.most_calls == 1,
+            json_mode=len(tools) == 1 and bool(model and not model.calls_tools),
+            max_output_tokens=configuration.max_output_tokens,
+        )
+
+    @cached_property
+    def images(self) -> tuple[Image, ...]:
+        """Read again for each step, since a transcript does not keep them."""
+        if not self.state.opening.has_images:
+            return ()
+        sources = (tool.sources(self.access, [self.subject])[0] for tool in self.writers)
+        return next((opening.images_of(self.configuration, s) for s in sources if s.images), ())
+
+    def take_reply(self, reply: Reply) -> Proposed | None:
+        message = reply.message
+        if reply.stop is Stop.REFUSED:
+            text = as_explanation(message.text) or gettext("The model refused to answer.")
+            raise Ended(Termination.NOTHING_PROPOSED, text)
+        try:
+            if reply.stop is Stop.CUT_OFF:
+                raise Invalid("The answer was cut off at the output limit. Give a shorter one.")
+            calls, text = message.calls, message.text.strip()
+            proposed = self.take_calls(calls) if calls else self.take_text(text)
+        except Invalid as error:
+            self.correct(str(error)[:MAX_CORRECTION_LENGTH])
+            return None
+        self.run.corrected = False
+        return proposed
+
+    def correct(self, problem: str) -> None:
+        if self.run.corrected:
+            raise still_invalid(problem)
+        self.run.corrected = True
+        self.run.log(Event.Kind.CORRECTION, problem=problem)
+        refuse_calls(self.run, problem)
+
+    def preview(self, calls: Sequence[ToolCall], **options: Any) -> Preview:
+        """Raises `Invalid`, `Declined`, or `Ended` for a guardrail."""
+        if len(calls) > self.most_calls:
+            raise Invalid(f"Make at most {self.most_calls} tool call(s) at a time.")
+        turn = preview(self.context, self.tools, calls, **options)
+        guard_output(
+            (c.after for c in turn.changes if isinstance(c.after, str)), self.configuration
+        )
+        return turn
+
+    def end(self, ended: Ended) -> None:
+        if self.run.is_being_reworked and ended.reason != Termination.CANCELLED:
+            rework.restore_card(self, ended)
+        else:
+            super().end(ended)
+
+    # What follows a verdict.
+
+    def approve(self, consent: approval.Consent) -> approval.Approved | Refused:
+        """A returned `Refused` comes with a new card or the run's end, which must be kept."""
+        return approval.approve_changes(self, consent)
+
+    def after_write(self, turn: Preview, approved: approval.Approved) -> None:
+        """Tell the model, which then goes on."""
+        approval.report_to_model(self, turn, approved)
+
+    def deny(self, reason: str) -> None:
+        super().end(Ended(Termination.DENIED, reason))
+
+    # What pages and the audit ask.
+
+    def title(self, policy: Policy) -> str:
+        """What the run is doing, or was."""
+        return str(self.label)
+
+    def source_tools(self, policy: Policy) -> list[WriteTool | None]:
+        """The tools whose sources the card rests on. None stands for the record's own text."""
+        tools = map(policy.tool, self.run.proposed.tools)
+        return [None, *(tool for tool in tools if isinstance(tool, WriteTool))]
+
+    @property
+    def needed_tools(self) -> Iterable[str]:
+        return self.run.proposed.tools
+
+    @property
+    def ruling_configuration_id(self) -> int | None:
+        """The configuration that says whether a second approver is needed."""
+        return self.run.configuration_id
+
+    @property
+    def quoted(self) -> Sequence[Reference]:
+        """The records besides the subject that its card may quote."""
+        return ()
+
+    @property
+    def quoted_fields(self) -> Sequence[str]:
+        """The subject's fields that its card may quote without changing them."""
+        return ()
+
+    @property
+    def has_cards_to_come(self) -> bool:
+        return self.run.is_live and (self.proposes_repeatedly or not self.run.written)
+
+    def erase(self, *, inputs: bool) -> None:
+        """Drop what it has kept of records, and with `inputs` what it was given as well."""
+
+    def forget_earlier_runs(self) -> None:
+        """Drop what it was told of them."""
+
+
+def job_of(run: Run, gate: Gate | None = None) -> ToolJob[Any]:
+    return cast("type[ToolJob[Any]]", job_classes[run.job])(run, gate)
+
+
+def as_explanation(text: str) -> str:
+    return text.strip()[:MAX_EXPLANATION_LENGTH]
+
+
+def still_invalid(problem: str) -> Ended:
+    message = gettext("The model's answer was still not valid after a retry: %(problem)s")
+    return Ended(Termination.FAILED, message % {"problem": problem})

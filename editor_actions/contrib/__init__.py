@@ -1,0 +1,1 @@
+"""Support for other packages. None of them is required."""
