@@ -35,7 +35,7 @@ bench: $(DEV)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 proof: $(DEV)
-	FULL_PROOF=1 $(BIN)/pytest tests/proof $(ARGS)
+	FULL_PROOF=1 $(BIN)/pytest tests/end_to_end/proof $(ARGS)
 
 screenshots: $(DEV)
 	$(BIN)/python -m docs.screenshots

@@ -12,8 +12,13 @@ from agent_runtime.tools.registry import registry
 from approvals.api import pending
 from editor_actions.api import FieldAction, start_batch
 from editor_site.content.models import ContentElement, Page
+from tests.apps.shop.models import Product
 from tests.fake_provider import FakeProvider, call
-from tests.shop.models import Product
+
+pytest_plugins = [
+    f"tests.support.{topic}"
+    for topic in ("audit", "batches", "content", "inbox", "queue", "site", "tasks")
+]
 
 
 def require(found, reason):
@@ -59,6 +64,12 @@ def fresh(record):
 def default_language():
     """LocaleMiddleware leaves a request's language active for whichever test comes next."""
     translation.deactivate()
+
+
+@pytest.fixture(autouse=True)
+def media_folder(settings, tmp_path):
+    settings.MEDIA_ROOT = tmp_path / "media"
+    return settings.MEDIA_ROOT
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from editor_site.settings import *  # noqa: E402, F403
 from editor_site.settings import DATABASES, INSTALLED_APPS  # noqa: E402
 
 INSTALLED_APPS = ["modeltranslation", *INSTALLED_APPS, "reversion", "simple_history"]
-INSTALLED_APPS += ["tests.shop", "tests.newsroom"]
+INSTALLED_APPS += ["tests.apps.shop", "tests.apps.newsroom"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 AGENT_TOKENIZER_DIR = Path(_data) / "tokenizer"
 AGENT_PROVIDERS = {"default": {"BACKEND": "agent_runtime.providers.Offline"}}

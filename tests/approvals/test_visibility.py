@@ -4,8 +4,8 @@ from django.contrib import admin
 from agent_runtime.api import Access
 from agent_runtime.models import Run
 from approvals.visibility import visible_runs
+from tests.apps.shop.models import Category
 from tests.conftest import make_pages, make_products
-from tests.shop.models import Category
 
 
 @pytest.mark.parametrize("hook", ["get_queryset", "has_view_or_change_permission"])

@@ -1,8 +1,0 @@
-from modeltranslation.translator import TranslationOptions, register
-
-from tests.newsroom.models import Leaflet
-
-
-@register(Leaflet)
-class LeafletOptions(TranslationOptions):
-    fields = ["title"]
