@@ -1,9 +1,9 @@
 """Dataclasses as JSON, for the columns that hold a typed value."""
 
-from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_adapters: dict[type, Any] = {}
 
 
 def from_json(kind: type[T], values: Any) -> T:
@@ -16,9 +16,10 @@ def to_json(value: Any) -> Any:
     return _adapter(type(value)).dump_python(value, mode="json", exclude_defaults=True)
 
 
-@cache
 def _adapter(kind: Any) -> Any:
-    # Imported late, to keep start-up quick.
-    from pydantic import TypeAdapter
+    if kind not in _adapters:
+        # Imported late, to keep start-up quick.
+        from pydantic import TypeAdapter
 
-    return TypeAdapter(kind)
+        _adapters[kind] = TypeAdapter(kind)
+    return _adapters[kind]

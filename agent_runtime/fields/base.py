@@ -1,6 +1,5 @@
 """What a field kind is, and how a field finds its own."""
 
-from functools import cache
 from typing import Any, TypeVar
 
 from django.db.models import Model
@@ -8,6 +7,7 @@ from django.utils.formats import localize
 from django.utils.text import capfirst
 
 _kinds: list[type["FieldKind"]] = []
+_known: dict[tuple[type[Model], str, bool], "FieldKind"] = {}
 K = TypeVar("K", bound=type["FieldKind"])
 
 
@@ -97,14 +97,15 @@ class FieldKind:
 def register_kind(kind: K) -> K:
     """A later kind is asked before the earlier ones."""
     _kinds.insert(0, kind)
-    kind_of.cache_clear()
+    _known.clear()
     return kind
 
 
-@cache
 def kind_of(model: type[Model], name: str, *, html: bool = False) -> FieldKind:
-    field = model._meta.get_field(name)
-    return next((kind for kind in _kinds if kind.handles(field, html=html)), FieldKind)(field)
+    if (key := (model, name, html)) not in _known:
+        field = model._meta.get_field(name)
+        _known[key] = next((k for k in _kinds if k.handles(field, html=html)), FieldKind)(field)
+    return _known[key]
 
 
 def as_json_value(value: Any) -> Any:

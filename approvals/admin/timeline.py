@@ -17,9 +17,9 @@ from agent_runtime.tools.gate import Policy
 from approvals.audit.history import FieldHistory, field_histories, verdict_fields
 from approvals.audit.reading import Reading, model_name
 from approvals.deletions import subject_of
-from approvals.inbox.entries import Value
 from approvals.models import Verdict
 from approvals.rights import may_read_replies
+from approvals.values import Value
 
 
 class Section(NamedTuple):

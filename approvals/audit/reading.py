@@ -15,9 +15,9 @@ from agent_runtime.models.states import Written
 from agent_runtime.users import is_superuser
 from approvals.audit.history import FieldHistory, records_at_stake, verdict_outlines
 from approvals.deletions import subject_of, target_label
-from approvals.inbox.entries import Value
 from approvals.models import Verdict
 from approvals.rights import may_undo
+from approvals.values import Value
 from approvals.visibility import NamedRecords
 
 

@@ -27,10 +27,11 @@ from agent_runtime.tools.contract import Context
 from agent_runtime.tools.gate import Gate
 from approvals.inbox.desk import Desk
 from approvals.inbox.drafts import Draft
-from approvals.inbox.entries import CardValue, Value
+from approvals.inbox.entries import CardValue
 from approvals.inbox.flags import unsupported_facts
 from approvals.models import Verdict
 from approvals.rights import approval_refusal, is_approver, removed_code_refusal, verdict_refusal
+from approvals.values import Value
 
 logger = logging.getLogger("approvals")
 

@@ -1,7 +1,7 @@
 """One proposed value, as a card shows it."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Self
 
 from django.utils.translation import gettext
 
@@ -9,15 +9,7 @@ from agent_runtime.fields.changes import Change
 from agent_runtime.models.proposals import MAX_PLAN_LENGTH, PLAN_KEY
 from approvals.inbox.diff import Segment, diff
 from approvals.inbox.drafts import Draft, text_mark
-
-
-class Value(NamedTuple):
-    """Anything but free text: a record, a choice, a flag or a number."""
-
-    text: str
-    url: str = ""
-    # Its place in the card's `images`.
-    image: int | None = None
+from approvals.values import Value
 
 
 @dataclass(kw_only=True)

@@ -7,9 +7,9 @@ from django.utils.translation import gettext
 from agent_runtime.fields.changes import by_row
 from agent_runtime.models.states import Termination, Written
 from approvals.inbox.cards import Card
-from approvals.inbox.entries import Value
 from approvals.models import Verdict
 from approvals.rights import may_read_replies, may_undo
+from approvals.values import Value
 from approvals.verdicts.cases import state_of
 
 _WRITTEN: dict[str, Written] = {

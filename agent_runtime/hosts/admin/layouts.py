@@ -1,7 +1,7 @@
 """Which form and fields an admin shows. Building a form class is slow, so it is done seldom."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from django.contrib.admin import ModelAdmin
@@ -26,7 +26,7 @@ class Layout:
         self, admin: "ModelAdmin[Any]", request: HttpRequest, record: Model | None, *, change: bool
     ) -> None:
         self.shown = flatten_fieldsets(admin.get_fieldsets(request, record))
-        self._build = lambda: admin.get_form(request, record, change=change, fields=self.shown)
+        self._build = partial(admin.get_form, request, record, change=change, fields=self.shown)
 
     @cached_property
     def form_class(self) -> "type[ModelForm[Any]]":
@@ -70,7 +70,9 @@ def never_shows(admin: "ModelAdmin[Any]", name: str) -> bool:
     if admin.form is not ModelForm or overrides(admin, _FORM_HOOKS):
         return False
     if admin.fieldsets or admin.fields:
-        listed = flatten_fieldsets(admin.fieldsets) if admin.fieldsets else flatten(admin.fields)
+        listed = (
+            flatten_fieldsets(admin.fieldsets) if admin.fieldsets else flatten(admin.fields or ())
+        )
         return name not in listed
     field = admin.model._meta.get_field(name)
     has_input = field.editable and not field.auto_created and name not in (admin.exclude or ())

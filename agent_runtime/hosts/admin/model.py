@@ -68,7 +68,7 @@ class AdminModel(HostModel):
 
     def delete(self, record: Model) -> None:
         with saving(self.admin, self.request, record, "") as request:
-            self.admin.log_deletions(request, [record])
+            self.admin.log_deletions(request, [record])  # type: ignore[arg-type]
             self.admin.delete_model(request, record)
 
     def search(self, records: QuerySet[Any], words: str) -> QuerySet[Any] | None:
