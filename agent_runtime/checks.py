@@ -15,7 +15,7 @@ from agent_runtime.providers.aliases import DEFAULT_ALIAS, get_alias
 from agent_runtime.tools.contract import WriteTool
 from agent_runtime.tools.registry import registry
 
-ALIAS_KEYS = {"BACKEND", "OPTIONS", "TRUST_ZONE", "CONCURRENCY"}
+ALIAS_KEYS = {"BACKEND", "OPTIONS", "TRUST_ZONE", "CONCURRENCY", "INITIAL_CONCURRENCY"}
 
 
 def _error(number: int, message: str, hint: str) -> checks.Error:
@@ -65,7 +65,9 @@ def _check_providers() -> Iterator[checks.Error]:
             if unknown := set(entry) - ALIAS_KEYS:
                 raise ValueError(f"unknown keys {sorted(unknown)}")
             alias = get_alias(name)
-            if alias.concurrency < 1 or not callable(alias.backend.send):
+            if min(alias.concurrency, alias.initial_concurrency) < 1 or not callable(
+                alias.backend.send
+            ):
                 raise ValueError("CONCURRENCY is below 1")
         except Exception as error:
             yield _error(2, f"AGENT_PROVIDERS[{name!r}] is not usable: {error!r}.", hint)

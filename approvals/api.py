@@ -1,6 +1,6 @@
 """The inbox's public names."""
 
-from agent_runtime.records.refusals import Refused, Why
+from agent_runtime.records import Refused, Why
 from approvals.inbox.waiting import pending
 from approvals.verdicts.approving import approve
 from approvals.verdicts.rejecting import ask_for_changes, deny, withdraw

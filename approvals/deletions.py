@@ -11,10 +11,9 @@ from django.core.exceptions import ValidationError
 from django.db import router
 from django.db.models import Model
 
-from agent_runtime.fields.changes import Change, installed_model
-from agent_runtime.hosts.registry import get_host
-from agent_runtime.jobs.base import job_of
-from agent_runtime.jobs.state import Reference
+from agent_runtime.fields import Change, installed_model
+from agent_runtime.hosts import get_host
+from agent_runtime.jobs import Reference, job_of
 from agent_runtime.models import Run
 
 # Below every database's limit on query parameters.

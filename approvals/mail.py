@@ -13,10 +13,9 @@ from django.urls import reverse
 from django.utils import translation
 from django.utils.translation import gettext, ngettext
 
-from agent_runtime.hosts.access import Access
-from agent_runtime.models import Run
-from agent_runtime.models.states import Status
-from agent_runtime.tools.gate import Policy
+from agent_runtime.hosts import Access
+from agent_runtime.models import Run, Status
+from agent_runtime.tools import Policy
 from agent_runtime.users import User
 from approvals.inbox.waiting import decidable
 from approvals.models import APPROVE_PERMISSION, MailOptOut

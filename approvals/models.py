@@ -5,7 +5,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from agent_runtime.fields.changes import Change
+from agent_runtime.fields import Change
 from agent_runtime.models import Run
 
 APPROVE_PERMISSION = "approvals.approve_proposal"

@@ -3,11 +3,10 @@
 from django.db.models import Model
 from django.utils.translation import gettext
 
-from agent_runtime.jobs.base import job_of
-from agent_runtime.models import Run
-from agent_runtime.models.states import Written
-from agent_runtime.records.rights import field_refusal
-from agent_runtime.tools.gate import Gate
+from agent_runtime.jobs import job_of
+from agent_runtime.models import Run, Written
+from agent_runtime.records import field_refusal
+from agent_runtime.tools import Gate
 from agent_runtime.users import User, is_superuser
 from approvals.models import APPROVE_PERMISSION
 

@@ -6,12 +6,10 @@ from typing import Any, TypeVar
 
 from django.db.models import Model, Q, QuerySet
 
-from agent_runtime.fields.changes import Change, installed_model
-from agent_runtime.hosts.access import Access
-from agent_runtime.jobs.base import job_of
-from agent_runtime.jobs.state import Reference
-from agent_runtime.models import Run
-from agent_runtime.models.subjects import has_plain_key, is_subject
+from agent_runtime.fields import Change, installed_model
+from agent_runtime.hosts import Access
+from agent_runtime.jobs import Reference, job_of
+from agent_runtime.models import Run, has_plain_key, is_subject
 from agent_runtime.users import is_superuser
 from approvals.deletions import KEYS_PER_QUERY, Deletions, by_model, named_by
 

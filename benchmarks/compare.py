@@ -29,6 +29,7 @@ NO_TELEMETRY = {
 # Label: module, options, and whether it sends a closing request by default.
 CONTESTANTS = {
     "Ours": ("benchmarks.ours", {}, False),
+    "Ours, own admin form": ("benchmarks.ours", {"own_form": True}, None),
     "LangGraph": ("benchmarks.peers.with_langgraph", {}, True),
     'LangGraph "exit"': ("benchmarks.peers.with_langgraph", {"durability": "exit"}, None),
     "pydantic-ai": ("benchmarks.peers.with_pydantic_ai", {}, True),
@@ -78,7 +79,7 @@ def one_block(ask, fake, keys, method, requests):
 
 def billed_tokens(bodies):
     """Messages, tools and answers. A request's other parameters are not billed."""
-    from agent_runtime.budgets.tokens import count_tokens
+    from agent_runtime.providers.tokens import count_tokens
 
     total = 0
     for body in bodies:
@@ -130,7 +131,7 @@ def measure():
 def main():
     from django.conf import settings
 
-    from agent_runtime.budgets.tokens import has_tokenizer
+    from agent_runtime.providers.tokens import has_tokenizer
 
     settings.configure()
     install_peers()

@@ -12,8 +12,8 @@ from benchmarks.report import table
 def main(folder):
     with provider() as fake:
         editor, approver = site.start(fake.url, folder)
-        from agent_runtime.budgets.tokens import count_tokens, has_tokenizer
         from agent_runtime.models import Configuration
+        from agent_runtime.providers.tokens import count_tokens, has_tokenizer
         from approvals.api import approve, pending
         from benchmarks.host.models import Article
         from editor_actions.api import plan_batch, start_batch

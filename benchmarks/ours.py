@@ -8,13 +8,19 @@ from benchmarks.storage import stored_bytes
 
 
 class Contestant:
-    def __init__(self, url, folder, closing_reply):
+    def __init__(self, url, folder, closing_reply, own_form=False):
         self.editor, self.approver = site.start(url, folder)
         from approvals import api as approvals
         from editor_actions import api as actions
 
         self.approvals, self.actions = approvals, actions
         self.model = apps.get_model("host.Article")
+        if own_form:
+            from django.contrib import admin
+
+            from benchmarks.host.admin import ArticleForm
+
+            admin.site.get_model_admin(self.model).form = ArticleForm
         self.path = folder / "db.sqlite3"
         apps.get_model("agent_runtime.Configuration").objects.update(closing_reply=closing_reply)
 

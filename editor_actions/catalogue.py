@@ -6,12 +6,11 @@ from functools import cached_property
 from django.db.models import Model
 from django.utils.translation import gettext
 
-from agent_runtime.fields.base import kind_of
-from agent_runtime.hosts.access import Access
+from agent_runtime.fields import kind_of
+from agent_runtime.hosts import Access
 from agent_runtime.models import Configuration
-from agent_runtime.records.rights import field_refusal
-from agent_runtime.tools.contract import Tool, WriteTool
-from agent_runtime.tools.gate import Gate
+from agent_runtime.records import field_refusal
+from agent_runtime.tools import Gate, Tool, WriteTool
 from editor_actions.declarations import EditorAction, declaration_of
 
 

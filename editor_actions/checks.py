@@ -7,12 +7,9 @@ from django.apps import apps
 from django.core import checks
 from django.db.models.constants import LOOKUP_SEP
 
-from agent_runtime.fields.changes import installed_model
-from agent_runtime.fields.reading import is_reverse
-from agent_runtime.hosts.admin.host import AdminHost
-from agent_runtime.hosts.admin.layouts import never_shows
-from agent_runtime.hosts.registry import all_subject_models, hosts
-from agent_runtime.tools.contract import WriteTool
+from agent_runtime.fields import installed_model, is_reverse
+from agent_runtime.hosts import AdminHost, all_subject_models, hosts, never_shows
+from agent_runtime.tools import WriteTool
 from agent_runtime.tools.registry import registry
 from editor_actions import APPS
 from editor_actions.declarations import declare

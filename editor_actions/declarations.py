@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from django.db.models import Model
 from django.forms import Form
 
-from agent_runtime.fields.changes import installed_model
-from agent_runtime.tools.contract import Tool, WriteTool
+from agent_runtime.fields import installed_model
+from agent_runtime.tools import Tool, WriteTool
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise

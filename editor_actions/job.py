@@ -1,33 +1,35 @@
 """The job of an action: one call of one tool, for one record."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from itertools import groupby
+from typing import Any, Self
 
 from django.db.models import Model
 from django.dispatch import Signal
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from agent_runtime.budgets.tokens import rough_tokens
-from agent_runtime.engine import transitions
-from agent_runtime.engine.job import register_job
-from agent_runtime.fields.base import kind_of
-from agent_runtime.hosts.access import Access
-from agent_runtime.jobs.approval import Approved
-from agent_runtime.jobs.base import ToolJob, as_explanation, still_invalid
-from agent_runtime.jobs.opening import images_of, without_markup, write_opening
-from agent_runtime.jobs.state import Opening, ToolState
-from agent_runtime.models import Run
-from agent_runtime.models.proposals import Proposed
-from agent_runtime.models.states import Declined, Ended, Status, Termination
+from agent_runtime.engine import register_job, transitions
+from agent_runtime.fields import kind_of
+from agent_runtime.hosts import Access
+from agent_runtime.jobs import (
+    Approved,
+    Opening,
+    ToolJob,
+    ToolState,
+    as_explanation,
+    images_of,
+    still_invalid,
+    without_markup,
+    write_opening,
+)
+from agent_runtime.models import Declined, Ended, Proposed, Run, Status, Termination
 from agent_runtime.providers.messages import Reply, Request, ToolCall
-from agent_runtime.records.rights import field_refusal
-from agent_runtime.records.sources import Source
-from agent_runtime.records.validation import require_savable
-from agent_runtime.tools.contract import Context, WriteTool, language_name
-from agent_runtime.tools.gate import Policy
-from agent_runtime.tools.preview import Preview
+from agent_runtime.providers.tokens import rough_tokens
+from agent_runtime.records import Source, field_refusal, require_savable
+from agent_runtime.tools import Context, Policy, Preview, WriteTool, language_name
 from agent_runtime.tools.registry import registry
 
 # A run of a queued batch has moved on. Sent with `batch_id`.
@@ -52,14 +54,33 @@ class ActionJob(ToolJob[ActionState]):
     most_calls = 1
     has_private_replies = proposes_repeatedly = False
 
-    def open(self, source: Source | None = None) -> None:
-        """`source` is the subject's, where the caller has read it together with others."""
+    # The subject's, where it has been read together with others.
+    _source: Source | None = None
+
+    @classmethod
+    def load_together(cls, jobs: Sequence[Self]) -> None:
+        super().load_together(jobs)
+        cls.read_together(
+            [job for job in jobs if "subject" in vars(job) and not job.run.transcript]
+        )
+
+    @classmethod
+    def read_together(cls, jobs: Sequence[Self]) -> None:
+        for _, group in groupby(jobs, lambda job: (job.run.action, job.access, type(job.subject))):
+            first, *_ = alike = list(group)
+            # If this fails, each job reads its own source, and only the faulty record ends.
+            with suppress(Exception):
+                sources = first.writers[0].sources(first.access, [job.subject for job in alike])
+                for job, source in zip(alike, sources, strict=True):
+                    job._source = source
+
+    def open(self) -> None:
         if not self.writers:
             message = gettext("The tool “%(tool)s” cannot work on this record.")
             raise Declined(message % {"tool": self.title(self.gate.policy)})
         (tool,), subject = self.writers, self.subject
         self._check(tool)
-        source = source or tool.sources(self.access, [subject])[0]
+        source = self._source or tool.sources(self.access, [subject])[0]
         self.images = images_of(self.configuration, source)
         originals = tool.originals(subject)
         brief = {

@@ -8,9 +8,8 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from agent_runtime.models import Conversation, Run, ToolSetting
-from agent_runtime.models.states import Outcome, Termination, outcome_of
-from agent_runtime.tools.gate import Policy
+from agent_runtime.models import Conversation, Outcome, Run, Termination, ToolSetting, outcome_of
+from agent_runtime.tools import Policy, group_label
 
 # Starts the name of every custom action.
 CUSTOM_PREFIX = "custom_"
@@ -169,6 +168,10 @@ class Tool(ToolSetting):
         verbose_name = _("tool")
         verbose_name_plural = _("tools")
         default_permissions = ("view", "change")
+
+    def __str__(self) -> str:
+        is_group = self.kind == self.Kind.GROUP
+        return group_label(self.name) if is_group else Policy().label(self.name)
 
 
 class Task(Conversation):

@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from django.db.models import CharField, Model, Q, QuerySet, TextField
 from django.utils.translation import gettext_lazy as _
 
-from agent_runtime.fields.base import kind_of
-from agent_runtime.fields.reading import looks_secret
-from agent_runtime.hosts.access import Access
-from agent_runtime.records.refusals import Invalid
-from agent_runtime.tools.contract import Context, ReadTool
-from agent_runtime.tools.groups import Group
+from agent_runtime.fields import kind_of, looks_secret
+from agent_runtime.hosts import Access
+from agent_runtime.records import Invalid
+from agent_runtime.tools import Context, Group, ReadTool
 from agent_runtime.tools.registry import registry
 from editor_actions.batches.ids import parse_ids
 

@@ -96,7 +96,7 @@ def open_reservations() -> list[Held]:
     return [Held(*row) for row in alike.annotate(Count("pk"), tokens=tokens, total=Sum("cost"))]
 
 
-def allowances(
+def allowances_of(
     user_id: Any, configuration_id: int | None, held: Iterable[Held] = ()
 ) -> list[Allowance]:
     """Read `held` first: a request that settles in between then counts twice, never not at all."""

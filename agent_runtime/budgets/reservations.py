@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from django.db import transaction
 
-from agent_runtime.budgets.allowances import allowances, open_reservations
+from agent_runtime.budgets.allowances import allowances_of, open_reservations
 from agent_runtime.budgets.limits import OUT_OF_TIME, Limits
 from agent_runtime.budgets.room import OverRootLimit, Room
 from agent_runtime.models import Configuration, Reservation, ReservationLock, Root, Run
@@ -18,7 +18,9 @@ class Reservations:
 
     def __init__(self, run: Run, configuration: Configuration) -> None:
         self.held = open_reservations()
-        self.room = Room(configuration, allowances(run.requester_id, configuration.pk, self.held))
+        self.room = Room(
+            configuration, allowances_of(run.requester_id, configuration.pk, self.held)
+        )
         provider = configuration.provider
         in_flight = sum(row.requests for row in self.held if row.provider == provider.name)
         self.free_slots = provider.concurrency - in_flight

@@ -1,0 +1,24 @@
+"""Runs, leases and steps. What to ask and what an answer means is up to each run's job."""
+
+from agent_runtime.engine import transitions
+from agent_runtime.engine.creation import store, store_copies
+from agent_runtime.engine.dispatch import dispatch_on_commit
+from agent_runtime.engine.job import job_classes, register_job
+from agent_runtime.engine.scheduling import execute_here, resume
+from agent_runtime.engine.steps import ending_on_errors
+from agent_runtime.engine.sweep import end_orphans, sweep_overdue, sweep_queue
+
+__all__ = [
+    "dispatch_on_commit",
+    "end_orphans",
+    "ending_on_errors",
+    "execute_here",
+    "job_classes",
+    "register_job",
+    "resume",
+    "store",
+    "store_copies",
+    "sweep_overdue",
+    "sweep_queue",
+    "transitions",
+]

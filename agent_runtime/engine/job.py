@@ -1,15 +1,16 @@
 """What a job is: the part of a run that decides what to ask and what an answer means."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
-from agent_runtime.budgets.tokens import rough_tokens, tokens_of_images
 from agent_runtime.engine import transitions
 from agent_runtime.models import Configuration, Run
 from agent_runtime.models.proposals import Proposed
 from agent_runtime.models.states import Ended
 from agent_runtime.providers.messages import Reply, Request
+from agent_runtime.providers.tokens import rough_tokens, tokens_of_images
 from agent_runtime.serialization import to_json
 
 if TYPE_CHECKING:
@@ -45,6 +46,10 @@ class Job(ABC, Generic[State]):
     def keep(self, state: State) -> None:
         """It is stored with the run's next transition."""
         self.state, self.run.state = state, to_json(state)
+
+    @classmethod
+    def load_together(cls, jobs: Sequence[Self]) -> None:
+        """Look up in bulk what these jobs, of one requester and configuration, will need."""
 
     def afresh(self, run: Run) -> Self:
         """This job for the run's next step, with nothing looked up yet."""

@@ -13,7 +13,6 @@ from django.utils.translation import gettext
 
 from agent_runtime.budgets.charges import Charge, settle
 from agent_runtime.budgets.limits import OUT_OF_TIME, OUT_OF_TOKENS, Limits
-from agent_runtime.budgets.tokens import rough_tokens
 from agent_runtime.engine import transitions
 from agent_runtime.engine.job import Job
 from agent_runtime.engine.retries import retry_delay
@@ -22,6 +21,7 @@ from agent_runtime.models.proposals import Proposed
 from agent_runtime.models.states import Declined, Ended, Termination
 from agent_runtime.providers.errors import BrokenReply, ProviderError
 from agent_runtime.providers.messages import Reply, Request, Usage
+from agent_runtime.providers.tokens import rough_tokens
 
 logger = logging.getLogger("agent_runtime")
 

@@ -107,14 +107,16 @@ def requeue(run: Run, *, delay: float | None = None) -> None:
     _move(run, Status.QUEUED, **values)
 
 
-def suspend(run: Run, proposed: Proposed, kind: Event.Kind = Event.Kind.SUSPENDED) -> None:
+def suspend(
+    run: Run, proposed: Proposed, kind: Event.Kind = Event.Kind.SUSPENDED, **details: str
+) -> None:
     proposal = to_json(proposed)
     # The version makes each card's digest its own, even if it repeats an earlier card.
     signed = [run.pk, run.version, run.transcript[-1], proposal]
     _move(
         run,
         Status.WAITING,
-        event=kind,
+        event=Event(run_id=run.pk, kind=kind, details=details),
         proposal=proposal,
         digest=hashlib.sha256(json.dumps(signed, sort_keys=True).encode()).hexdigest(),
         expires_at=timezone.now() + settings.PROPOSAL_LIFETIME,
@@ -177,7 +179,7 @@ def _ending(reason: Termination, explanation: str) -> dict[str, Any]:
     }
 
 
-def _move(run: Run, status: Status, event: Event.Kind | None = None, **values: Any) -> None:
+def _move(run: Run, status: Status, event: Event | None = None, **values: Any) -> None:
     """Store the new status with all that has changed on `run`, and its noted events."""
     values.update(status=status, version=run.version + 1)
     columns = {name: vars(run)[name] for name in _COLUMNS if name in vars(run)}
@@ -192,9 +194,7 @@ def _move(run: Run, status: Status, event: Event.Kind | None = None, **values: A
         if moved := (ours.filter(cancel_requested=False) if status in LIVE else ours).update(
             **changed
         ):
-            if event:
-                run.log(event)
-            events += run.unsaved_events
+            events += filter(None, [*run.unsaved_events, event])
     if not moved:
         raise Ended(Termination.CANCELLED) if ours.exists() else Lost()
     vars(run).update(values)

@@ -1,8 +1,9 @@
 """A job that works for a requester, on their subject and within their rights."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import Any, Self, TypeVar
 
 from django.conf import settings
@@ -60,6 +61,17 @@ class RequesterJob(Job[State]):
         job.keep(state)
         job.configuration, job.subject = configuration, subject
         return job
+
+    @classmethod
+    def load_together(cls, jobs: Sequence[Self]) -> None:
+        for _, group in groupby(jobs, lambda job: (job.run.host, job.run.subject_type)):
+            first, *_ = alike = list(group)
+            model, keys = first.run.subject_model, [job.run.subject_id for job in alike]
+            subjects = first.access.records(model, keys) if model else {}
+            for job in alike:
+                job._gate = first.gate
+                if subject := subjects.get(job.run.subject_id):
+                    job.subject = subject
 
     def afresh(self, run: Run) -> Self:
         return type(self)(run, self._gate and Gate(self._gate.access))

@@ -70,6 +70,6 @@ def restore_card(job: "ToolJob[Any]", ended: Ended) -> None:
     run.transcript, run.corrected, run.failed_attempts = run.transcript[: rework.messages], False, 0
     job.keep(replace(job.state, opening=replace(job.state.opening, fingerprint=rework.fingerprint)))
     try:
-        transitions.suspend(run, card, Event.Kind.RESTORED)
+        transitions.suspend(run, card, Event.Kind.RESTORED, problem=setback)
     except Ended as cancelled:
         transitions.finish(run, cancelled.reason)

@@ -15,7 +15,6 @@ from django.utils.translation import gettext_lazy as _
 from agent_runtime.conf import settings
 from agent_runtime.providers.aliases import DEFAULT_ALIAS, ProviderAlias, get_alias
 from agent_runtime.providers.prices import Prices
-from agent_runtime.tools.groups import group_label
 
 DEFAULT_CONFIGURATION = "default"
 DEFAULT_CONTEXT_SIZE = 128_000
@@ -235,8 +234,4 @@ class ToolSetting(models.Model):
         constraints = [models.UniqueConstraint(fields=["kind", "name"], name="agent_tool_set_once")]
 
     def __str__(self) -> str:
-        # The gate imports this module.
-        from agent_runtime.tools.gate import Policy
-
-        is_group = self.kind == self.Kind.GROUP
-        return str(group_label(self.name) if is_group else Policy().label(self.name))
+        return self.name

@@ -20,7 +20,9 @@ DEFAULT_ALIAS = "default"
 class ProviderAlias:
     name: str
     trust_zone: TrustZone
+    # The most requests in flight, and how many there are until the provider has shown its pace.
     concurrency: int
+    initial_concurrency: int
 
     @cached_property
     def backend(self) -> Provider:
@@ -39,6 +41,7 @@ def get_alias(name: str) -> ProviderAlias:
         # A loopback address can be a proxy to anywhere, so only the host can vouch for more.
         trust_zone=TrustZone(entry.get("TRUST_ZONE", TrustZone.EXTERNAL)),
         concurrency=entry.get("CONCURRENCY", 100),
+        initial_concurrency=entry.get("INITIAL_CONCURRENCY", 20),
     )
 
 

@@ -1,8 +1,11 @@
 """Why a request failed. Each message is fit to show an editor and never holds a key."""
 
+from agent_runtime.providers.messages import Usage
+
 
 class ProviderError(Exception):
-    pass
+    # What the provider has billed for an answer that cannot be used.
+    usage: Usage | None = None
 
 
 class Rejected(ProviderError):
@@ -14,11 +17,15 @@ class AccountError(ProviderError):
 
 
 class Unavailable(ProviderError):
-    """A rate limit or an outage. Nothing was billed, and a later request may succeed."""
+    """An outage. Nothing was billed, and a later request may succeed."""
 
     def __init__(self, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class RateLimited(Unavailable):
+    """Too many requests. Every run has to slow down, and none fails for it."""
 
 
 class Unreachable(Unavailable):
@@ -27,3 +34,7 @@ class Unreachable(Unavailable):
 
 class BrokenReply(ProviderError):
     """The request left but no usable answer came back, so it may have been billed."""
+
+
+class TimedOut(BrokenReply):
+    """The provider may have more requests than it can serve at once."""

@@ -13,6 +13,7 @@ from agent_runtime.providers.errors import (
     AccountError,
     BrokenReply,
     ProviderError,
+    RateLimited,
     Rejected,
     Unavailable,
 )
@@ -66,7 +67,8 @@ class Failure:
         if problem := self._account_problem():
             return AccountError(problem % facts)
         if self._is_passing():
-            return Unavailable(
+            is_limit = self._status == 429 or "rate_limit" in self._codes
+            return (RateLimited if is_limit else Unavailable)(
                 _("The provider is busy or unavailable (%(detail)s).") % facts,
                 retry_after=self._retry_after(),
             )

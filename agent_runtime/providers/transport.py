@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_variables
 
 from agent_runtime.providers.endpoint import Endpoint
-from agent_runtime.providers.errors import BrokenReply, ProviderError, Unreachable
+from agent_runtime.providers.errors import BrokenReply, ProviderError, TimedOut, Unreachable
 from agent_runtime.providers.watchdog import watchdog
 
 MAX_BODY_BYTES = 4_000_000
@@ -125,8 +125,8 @@ class Transport:
         return BrokenReply(_("The connection to %(address)s broke: %(reason)s") % facts)
 
 
-def _too_slow(seconds: float) -> BrokenReply:
-    return BrokenReply(
+def _too_slow(seconds: float) -> TimedOut:
+    return TimedOut(
         _("The provider did not finish its answer within %(seconds)s seconds.")
         % {"seconds": f"{round(seconds, 1):g}"}
     )

@@ -15,9 +15,9 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.admin.pages import PageAdmin
-from agent_runtime.budgets.allowances import today
-from agent_runtime.jobs.base import job_of
-from agent_runtime.tools.gate import Policy
+from agent_runtime.budgets import today
+from agent_runtime.jobs import job_of
+from agent_runtime.tools import Policy
 from approvals.admin.listing import ALL, ListFilter
 from approvals.audit.export import audit_csv
 from approvals.audit.history import LONG_COLUMNS

@@ -14,9 +14,9 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from django.views.decorators.vary import vary_on_headers
 
 from agent_runtime.admin.pages import PageAdmin, is_htmx
-from agent_runtime.hosts.access import Access
-from agent_runtime.records.images import UnusableImage, load_image
-from agent_runtime.tools.gate import Policy
+from agent_runtime.hosts import Access
+from agent_runtime.records import UnusableImage, load_image
+from agent_runtime.tools import Policy
 from approvals.api import Refused, Why, approve, ask_for_changes, deny, undo, withdraw
 from approvals.inbox.cards import Card
 from approvals.inbox.drafts import Draft

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from agent_runtime.hosts.access import Access
+from agent_runtime.hosts import Access
 from approvals.audit.history import Row, visible_rows
 
 ROWS_PER_PAGE = 50

@@ -10,12 +10,10 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.admin.pages import PageAdmin
-from agent_runtime.hosts.access import Access
-from agent_runtime.jobs.base import job_of
-from agent_runtime.models import Run
-from agent_runtime.models.states import Status
-from agent_runtime.tools.contract import WriteTool
-from agent_runtime.tools.gate import Policy
+from agent_runtime.hosts import Access
+from agent_runtime.jobs import job_of
+from agent_runtime.models import Run, Status
+from agent_runtime.tools import Policy, WriteTool
 from approvals.admin.listing import ALL, ListFilter
 from approvals.admin.timeline import Timeline
 from approvals.audit.history import LONG_COLUMNS

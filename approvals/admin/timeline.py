@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 from django.utils.translation import gettext
 
-from agent_runtime.hosts.access import Access
-from agent_runtime.models import Event, Run
-from agent_runtime.models.states import Status, Termination
-from agent_runtime.tools.gate import Policy
+from agent_runtime.hosts import Access
+from agent_runtime.models import Event, Run, Status, Termination
+from agent_runtime.tools import Policy
 from approvals.audit.history import FieldHistory, field_histories, verdict_fields
 from approvals.audit.reading import Reading, model_name
 from approvals.deletions import subject_of

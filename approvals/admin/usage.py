@@ -19,15 +19,13 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.admin.pages import PageAdmin
-from agent_runtime.budgets.allowances import PERIODS, allowances, today
+from agent_runtime.budgets import PERIODS, allowances_of, today
 from agent_runtime.conf import settings
-from agent_runtime.fields.changes import installed_model
-from agent_runtime.hosts.access import Access
-from agent_runtime.jobs.base import job_of
-from agent_runtime.models import Budget, Configuration, Meter, Run
-from agent_runtime.models.states import Termination, Written
-from agent_runtime.tools.contract import WriteTool
-from agent_runtime.tools.gate import Policy
+from agent_runtime.fields import installed_model
+from agent_runtime.hosts import Access
+from agent_runtime.jobs import job_of
+from agent_runtime.models import Budget, Configuration, Meter, Run, Termination, Written
+from agent_runtime.tools import Policy, WriteTool
 from agent_runtime.users import display_name, is_superuser
 from approvals.admin.charts import Point, SpendChart, stacked
 from approvals.admin.listing import moment
@@ -116,7 +114,7 @@ def _spend(holder: str, unit: str, days: list[date]) -> dict[str, Any]:
 
 def _limits(kind: str, key: str, unit: str) -> dict[str, Decimal | int | None]:
     if kind == "user":
-        return {each.period: each.limit for each in allowances(key, None) if each.unit == unit}
+        return {each.period: each.limit for each in allowances_of(key, None) if each.unit == unit}
     budget = Budget.objects.filter(configuration=int(key)).first() if kind else None
     return {period: getattr(budget, f"{period}_{unit}", None) for period in PERIODS}
 

@@ -7,11 +7,9 @@ from typing import Any
 from django.db import transaction
 from django.db.models import F
 
-from agent_runtime.fields.changes import Change
-from agent_runtime.jobs.base import job_of
-from agent_runtime.jobs.state import Reference
-from agent_runtime.models import Run
-from agent_runtime.models.states import LIVE
+from agent_runtime.fields import Change
+from agent_runtime.jobs import Reference, job_of
+from agent_runtime.models import LIVE, Run
 from approvals.audit.history import records_at_stake, verdict_outlines
 from approvals.deletions import Deletions, erased_from, subject_of
 from approvals.models import Verdict

@@ -14,12 +14,11 @@ from django.db.models.functions import Cast, Length
 from django.utils import timezone
 from django.utils.translation import gettext
 
-from agent_runtime.fields.changes import Change
-from agent_runtime.hosts.access import Access
-from agent_runtime.jobs.base import job_of
-from agent_runtime.models import Run
-from agent_runtime.models.proposals import PLAN_KEY
-from agent_runtime.tools.gate import Policy
+from agent_runtime.fields import Change
+from agent_runtime.hosts import Access
+from agent_runtime.jobs import job_of
+from agent_runtime.models import PLAN_KEY, Run
+from agent_runtime.tools import Policy
 from approvals.audit.history import LONG_COLUMNS, FieldHistory, verdict_fields, visible_rows
 from approvals.audit.reading import Reading
 from approvals.deletions import subject_of

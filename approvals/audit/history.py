@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 
 from django.db.models import QuerySet
 
-from agent_runtime.fields.changes import Change
-from agent_runtime.hosts.access import Access
-from agent_runtime.jobs.base import job_of
-from agent_runtime.jobs.state import Reference
+from agent_runtime.fields import Change
+from agent_runtime.hosts import Access
+from agent_runtime.jobs import Reference, job_of
 from agent_runtime.models import Run
 from approvals.deletions import KEYS_PER_QUERY, subject_of
 from approvals.models import Verdict

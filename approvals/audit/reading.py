@@ -7,11 +7,10 @@ from django.db.models import Model
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 
-from agent_runtime.fields.changes import Change, installed_model
-from agent_runtime.hosts.access import Access
-from agent_runtime.jobs.state import Reference
-from agent_runtime.models import Run
-from agent_runtime.models.states import Written
+from agent_runtime.fields import Change, installed_model
+from agent_runtime.hosts import Access
+from agent_runtime.jobs import Reference
+from agent_runtime.models import Run, Written
 from agent_runtime.users import is_superuser
 from approvals.audit.history import FieldHistory, records_at_stake, verdict_outlines
 from approvals.deletions import subject_of, target_label

@@ -7,8 +7,7 @@ from decimal import Decimal
 
 from django.db.models import Count, Max, Q, Sum
 
-from agent_runtime.models import Run
-from agent_runtime.models.states import Termination, Written
+from agent_runtime.models import Run, Termination, Written
 
 RECENT_RUNS = 100
 SENT = Q(requests__gt=0)

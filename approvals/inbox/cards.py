@@ -14,17 +14,13 @@ from django.utils.http import urlencode
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 
-from agent_runtime.fields.changes import Change, by_row
-from agent_runtime.hosts.access import Access
-from agent_runtime.jobs.base import job_of
-from agent_runtime.jobs.fit import before_mark, misfit
-from agent_runtime.models import Run
-from agent_runtime.models.states import Status
-from agent_runtime.models.subjects import unseen_record
-from agent_runtime.records.sources import Source
-from agent_runtime.text.markup import visible_text
-from agent_runtime.tools.contract import Context
-from agent_runtime.tools.gate import Gate
+from agent_runtime.fields import Change, by_row
+from agent_runtime.hosts import Access
+from agent_runtime.jobs import before_mark, job_of, misfit
+from agent_runtime.models import Run, Status, unseen_record
+from agent_runtime.records import Source
+from agent_runtime.text import visible_text
+from agent_runtime.tools import Context, Gate
 from approvals.inbox.desk import Desk
 from approvals.inbox.drafts import Draft
 from approvals.inbox.entries import CardValue

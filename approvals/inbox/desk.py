@@ -8,14 +8,12 @@ from functools import cached_property
 
 from django.db.models import Model
 
-from agent_runtime.fields.changes import Change
-from agent_runtime.fields.reading import own_text
-from agent_runtime.hosts.access import Access
-from agent_runtime.jobs.base import job_of
+from agent_runtime.fields import Change, own_text
+from agent_runtime.hosts import Access
+from agent_runtime.jobs import job_of
 from agent_runtime.models import Run
-from agent_runtime.records.sources import Source, read_sources
-from agent_runtime.tools.contract import WriteTool
-from agent_runtime.tools.gate import Gate, Policy
+from agent_runtime.records import Source, read_sources
+from agent_runtime.tools import Gate, Policy, WriteTool
 from approvals.audit.history import field_histories
 from approvals.audit.reading import Reading
 from approvals.models import Verdict

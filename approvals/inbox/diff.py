@@ -5,7 +5,7 @@ from functools import cache
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from agent_runtime.text.words import WORD
+from agent_runtime.text import WORD
 
 if TYPE_CHECKING:
     from regex import Pattern

@@ -5,8 +5,8 @@ from typing import Self
 
 from django.utils.translation import gettext
 
-from agent_runtime.fields.changes import Change
-from agent_runtime.models.proposals import MAX_PLAN_LENGTH, PLAN_KEY
+from agent_runtime.fields import Change
+from agent_runtime.models import MAX_PLAN_LENGTH, PLAN_KEY
 from approvals.inbox.diff import Segment, diff
 from approvals.inbox.drafts import Draft, text_mark
 from approvals.values import Value

@@ -13,8 +13,8 @@ from django.utils.http import urlencode
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
-from agent_runtime.fields.changes import installed_model
-from agent_runtime.tools.gate import Policy
+from agent_runtime.fields import installed_model
+from agent_runtime.tools import Policy
 from agent_runtime.users import display_name
 from approvals.models import Proposal
 

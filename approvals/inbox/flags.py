@@ -7,8 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from agent_runtime.text.html_tokens import tokenize
-from agent_runtime.text.markup import readable_text
+from agent_runtime.text import readable_text, tokenize
 
 MOST_FACTS = 20
 

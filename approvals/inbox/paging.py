@@ -2,8 +2,8 @@
 
 from django.db.models import QuerySet
 
-from agent_runtime.hosts.access import Access
-from agent_runtime.tools.gate import Policy
+from agent_runtime.hosts import Access
+from agent_runtime.tools import Policy
 from approvals.inbox.cards import Card
 from approvals.inbox.desk import Desk
 from approvals.models import Proposal

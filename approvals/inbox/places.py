@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from django.utils.translation import gettext
 
-from agent_runtime.hosts.access import Access
+from agent_runtime.hosts import Access
 from agent_runtime.models import Run
 from approvals.inbox.cards import Card
 from approvals.inbox.desk import Desk

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext
 
-from agent_runtime.fields.changes import by_row
-from agent_runtime.models.states import Termination, Written
+from agent_runtime.fields import by_row
+from agent_runtime.models import Termination, Written
 from approvals.inbox.cards import Card
 from approvals.models import Verdict
 from approvals.rights import may_read_replies, may_undo

@@ -6,11 +6,10 @@ from itertools import islice
 from django.db.models import Q, QuerySet
 
 from agent_runtime.database import primary
-from agent_runtime.engine.sweep import sweep_overdue
-from agent_runtime.hosts.access import Access
-from agent_runtime.models.runs import HAS_CARD
-from agent_runtime.models.states import WORKING, Status
-from agent_runtime.tools.gate import Gate, Policy
+from agent_runtime.engine import sweep_overdue
+from agent_runtime.hosts import Access
+from agent_runtime.models import HAS_CARD, WORKING, Status
+from agent_runtime.tools import Gate, Policy
 from agent_runtime.users import User
 from approvals.models import Proposal
 from approvals.rights import is_approver, verdict_refusal

@@ -6,7 +6,7 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext
 
-from agent_runtime.hosts.access import Access
+from agent_runtime.hosts import Access
 from approvals.inbox.diff import Segment
 from approvals.inbox.waiting import waiting
 

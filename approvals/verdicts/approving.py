@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping
 
-from agent_runtime.hosts.access import Access
-from agent_runtime.jobs.approval import Consent
-from agent_runtime.records.refusals import Refused, Why
+from agent_runtime.hosts import Access
+from agent_runtime.jobs import Consent
+from agent_runtime.records import Refused, Why
 from agent_runtime.users import User
 from approvals.models import Verdict
 from approvals.rights import approval_refusal

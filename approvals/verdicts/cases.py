@@ -13,17 +13,14 @@ from django.utils import timezone
 from django.utils.translation import gettext
 
 from agent_runtime.database import primary
-from agent_runtime.engine import transitions
-from agent_runtime.engine.scheduling import resume
-from agent_runtime.fields.changes import Change
-from agent_runtime.hosts.access import Access
-from agent_runtime.jobs.base import ToolJob, job_of
-from agent_runtime.models import Run
-from agent_runtime.models.proposals import Proposed
-from agent_runtime.models.states import Declined, Status, Termination
-from agent_runtime.records.refusals import Refused, Why
-from agent_runtime.text.typed import as_typed
-from agent_runtime.tools.gate import Gate
+from agent_runtime.engine import resume, transitions
+from agent_runtime.fields import Change
+from agent_runtime.hosts import Access
+from agent_runtime.jobs import ToolJob, job_of
+from agent_runtime.models import Declined, Proposed, Run, Status, Termination
+from agent_runtime.records import Refused, Why
+from agent_runtime.text import as_typed
+from agent_runtime.tools import Gate
 from agent_runtime.users import User
 from approvals.models import Verdict
 from approvals.rights import is_approver, removed_code_refusal, verdict_refusal

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Model
 
-from agent_runtime.fields.changes import Change
+from agent_runtime.fields import Change
 from agent_runtime.models import Run
 from agent_runtime.serialization import to_json
 from agent_runtime.users import User, display_name

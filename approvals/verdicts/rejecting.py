@@ -4,11 +4,10 @@ from django.utils.translation import gettext
 
 from agent_runtime.database import primary
 from agent_runtime.engine import transitions
-from agent_runtime.hosts.access import Access
-from agent_runtime.jobs.rework import begin_rework
-from agent_runtime.models import Run
-from agent_runtime.models.states import Termination
-from agent_runtime.records.refusals import Refused, Why
+from agent_runtime.hosts import Access
+from agent_runtime.jobs import begin_rework
+from agent_runtime.models import Run, Termination
+from agent_runtime.records import Refused, Why
 from agent_runtime.users import User
 from approvals.models import Verdict
 from approvals.verdicts.cases import Case, clean_comment, decide, unseen_proposal

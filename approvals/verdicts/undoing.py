@@ -4,12 +4,10 @@ from django.utils.translation import gettext
 
 from agent_runtime.database import primary
 from agent_runtime.engine import transitions
-from agent_runtime.fields.changes import Change
-from agent_runtime.hosts.access import Access
-from agent_runtime.models import Run
-from agent_runtime.models.states import Written
-from agent_runtime.records.refusals import Refused, Why
-from agent_runtime.records.writing import revert
+from agent_runtime.fields import Change
+from agent_runtime.hosts import Access
+from agent_runtime.models import Run, Written
+from agent_runtime.records import Refused, Why, revert
 from agent_runtime.users import User
 from approvals.models import Verdict
 from approvals.verdicts.cases import all_or_nothing, approver_access, unseen_proposal

@@ -15,12 +15,11 @@ from django.utils.translation import gettext, ngettext
 from django.views.decorators.http import require_POST, require_safe
 
 from agent_runtime.admin.pages import PageAdmin, is_htmx
-from agent_runtime.engine.sweep import end_orphans, sweep_overdue, sweep_queue
-from agent_runtime.fields.changes import installed_model
-from agent_runtime.hosts.access import Access
-from agent_runtime.models import Run
-from agent_runtime.models.states import WORKING
-from agent_runtime.tools.gate import Policy
+from agent_runtime.engine import end_orphans, sweep_overdue, sweep_queue
+from agent_runtime.fields import installed_model
+from agent_runtime.hosts import Access
+from agent_runtime.models import WORKING, Run
+from agent_runtime.tools import Policy
 from approvals.visibility import visible_runs
 from editor_actions.admin.links import confirmation_url
 from editor_actions.admin.progress import Progress, tallies

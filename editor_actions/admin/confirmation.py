@@ -11,7 +11,7 @@ from django.db.models import Model
 from django.http import QueryDict
 from django.utils.translation import gettext_lazy as _
 
-from agent_runtime.hosts.access import Access
+from agent_runtime.hosts import Access
 from approvals.audit.usage import past_cost_per_record
 from editor_actions.admin.links import Link, record_links
 from editor_actions.admin.skipped import Kind, skipped_by_kind

@@ -15,9 +15,8 @@ from django.utils.translation import gettext_lazy as _
 
 from agent_runtime.admin.pages import AnyAdmin
 from agent_runtime.admin.stale_forms import StaleFormsMixin
-from agent_runtime.fields.changes import installed_model
-from agent_runtime.fields.reading import looks_secret
-from agent_runtime.hosts.access import Access
+from agent_runtime.fields import installed_model, looks_secret
+from agent_runtime.hosts import Access
 from editor_actions.admin.tools import CHANGE_PERMISSION, switch
 from editor_actions.fields.actions import is_writable
 from editor_actions.fields.custom import custom_problems

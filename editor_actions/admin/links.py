@@ -8,7 +8,7 @@ from django.contrib.admin import AdminSite
 from django.db.models import Model
 from django.urls import reverse
 
-from agent_runtime.hosts.access import Access
+from agent_runtime.hosts import Access
 from editor_actions.models import Batch
 
 

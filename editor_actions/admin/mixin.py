@@ -11,9 +11,7 @@ from django.template.response import TemplateResponse
 from django.utils.inspect import func_supports_parameter
 
 from agent_runtime.admin.stale_forms import StaleFormsMixin
-from agent_runtime.hosts.access import Access
-from agent_runtime.hosts.admin.host import AdminHost, OffersActions
-from agent_runtime.hosts.registry import register_host
+from agent_runtime.hosts import Access, AdminHost, OffersActions, register_host
 from editor_actions.admin.installation import install
 from editor_actions.admin.links import confirmation_url
 from editor_actions.batches.ids import parse_ids

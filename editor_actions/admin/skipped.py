@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Model
 
-from agent_runtime.hosts.access import Access
+from agent_runtime.hosts import Access
 from editor_actions.admin.links import Link, record_links
 from editor_actions.batches.skips import Skip, Skipped
 

@@ -18,12 +18,10 @@ from django.views.decorators.http import require_POST, require_safe
 from agent_runtime.admin.pages import AnyAdmin, PageAdmin, is_htmx
 from agent_runtime.admin.stale_forms import FormGuard
 from agent_runtime.conf import settings
-from agent_runtime.fields.changes import installed_model
-from agent_runtime.tools import contract
-from agent_runtime.tools.gate import Policy
-from agent_runtime.tools.groups import group_label
+from agent_runtime.fields import installed_model
+from agent_runtime.tools import Effect, Policy, Tool, group_label
 from editor_actions.declarations import declaration_of
-from editor_actions.models import Tool
+from editor_actions.models import Tool as ToolRow
 
 CHANGE_PERMISSION = "editor_actions.change_tool"
 
@@ -31,14 +29,14 @@ CHANGE_PERMISSION = "editor_actions.change_tool"
 class ToggleForm(forms.Form):
     """Names the wanted state, so that a second click or a stale page flips nothing back."""
 
-    kind = forms.ChoiceField(choices=Tool.Kind.choices)
+    kind = forms.ChoiceField(choices=ToolRow.Kind.choices)
     name = forms.CharField()
     enabled = forms.TypedChoiceField(choices=[("1", "1"), ("0", "0")], coerce=int)
 
 
 class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
     class Meta:
-        model = Tool
+        model = ToolRow
         fields = ["configuration", "instruction"]
         widgets = {"instruction": forms.Textarea({"rows": 6})}
         help_texts = {"instruction": _("Added to the tool's own instruction in every request.")}
@@ -66,9 +64,9 @@ class ToolAdmin(PageAdmin):
             raise Http404
         kind, name, enabled = (form.cleaned_data[each] for each in form.fields)
         policy = Policy()
-        if kind == Tool.Kind.TOOL and (tool := policy.tool(name)):
+        if kind == ToolRow.Kind.TOOL and (tool := policy.tool(name)):
             group, was_enabled = tool.group, policy.setting(tool).enabled
-        elif kind == Tool.Kind.GROUP and any(each.group == name for each in policy.tools()):
+        elif kind == ToolRow.Kind.GROUP and any(each.group == name for each in policy.tools()):
             group, was_enabled = name, policy.is_group_enabled(name)
         else:
             raise Http404
@@ -98,7 +96,7 @@ class ToolAdmin(PageAdmin):
             context = {"title": policy.label(name), "form": form}
             return guard.mark(self.render(request, "editor_actions/tool_settings.html", context))
         with transaction.atomic():
-            row = _store(Tool.Kind.TOOL, name, form.cleaned_data, enabled=setting.enabled)
+            row = _store(ToolRow.Kind.TOOL, name, form.cleaned_data, enabled=setting.enabled)
             self.log_change(request, row, self.construct_change_message(request, form, []))
         message = gettext("The settings of “%(tool)s” are saved.")
         messages.success(request, message % {"tool": policy.label(name)})
@@ -111,11 +109,13 @@ def switch(admin: AnyAdmin, request: HttpRequest, kind: str, name: str, *, enabl
     admin.log_change(request, row, gettext("Switched on.") if enabled else gettext("Switched off."))
 
 
-def _store(kind: str, name: str, values: dict[str, Any], *, enabled: bool) -> Tool:
+def _store(kind: str, name: str, values: dict[str, Any], *, enabled: bool) -> ToolRow:
     """Write only `values`. `enabled` is for a row that does not exist yet."""
     # Writing first waits for SQLite's lock, where reading first would fail.
-    Tool.objects.bulk_create([Tool(kind=kind, name=name, enabled=enabled)], ignore_conflicts=True)
-    row = Tool.objects.filter(kind=kind, name=name)
+    ToolRow.objects.bulk_create(
+        [ToolRow(kind=kind, name=name, enabled=enabled)], ignore_conflicts=True
+    )
+    row = ToolRow.objects.filter(kind=kind, name=name)
     row.update(**values)
     return row.get()
 
@@ -134,7 +134,7 @@ def _groups(policy: Policy) -> dict[str, dict[str, Any]]:
     }
 
 
-def _describe(policy: Policy, tool: contract.Tool) -> dict[str, Any]:
+def _describe(policy: Policy, tool: Tool) -> dict[str, Any]:
     action, setting = declaration_of(tool), policy.setting(tool)
     labels = action.subjects if action else getattr(tool, "binds", ())
     models = filter(None, map(installed_model, labels))
@@ -144,7 +144,7 @@ def _describe(policy: Policy, tool: contract.Tool) -> dict[str, Any]:
         "label": action.label if action else tool.label or tool.name,
         "sentence": action.description if action else tool.summary or tool.description,
         "subjects": [capfirst(model._meta.verbose_name_plural) for model in models],
-        "writes": tool.effect is contract.Effect.WRITE,
+        "writes": tool.effect is Effect.WRITE,
         "data_class": tool.data_class.label,
         "setting": setting,
         "configuration": policy.configuration_for(tool),
@@ -152,7 +152,7 @@ def _describe(policy: Policy, tool: contract.Tool) -> dict[str, Any]:
     }
 
 
-def _hint(policy: Policy, tool: contract.Tool) -> str:
+def _hint(policy: Policy, tool: Tool) -> str:
     """Why nobody could use the tool even if it is switched on."""
     configuration = policy.configuration_for(tool)
     if configuration.provider_name not in settings.PROVIDERS:

@@ -8,9 +8,9 @@ from django.db.models import QuerySet
 from django.forms import ChoiceField, Form, ModelChoiceField
 from django.utils.translation import gettext
 
-from agent_runtime.fields.base import as_json_value
-from agent_runtime.hosts.access import Access
-from agent_runtime.models.subjects import unseen_record
+from agent_runtime.fields import as_json_value
+from agent_runtime.hosts import Access
+from agent_runtime.models import unseen_record
 from editor_actions.batches.ids import parse_ids
 from editor_actions.declarations import EditorAction
 

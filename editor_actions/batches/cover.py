@@ -9,13 +9,10 @@ from typing import Any, NamedTuple
 
 from django.db.models import Count, Max, OuterRef, Q, Subquery
 
-from agent_runtime.budgets.allowances import Allowance, Spend, allowances
-from agent_runtime.budgets.limits import strictest
-from agent_runtime.budgets.room import OverBudget, Room
-from agent_runtime.jobs.base import MAX_CORRECTION_LENGTH
-from agent_runtime.models import Configuration, Run
-from agent_runtime.models.states import WORKING
-from agent_runtime.tools.gate import Gate
+from agent_runtime.budgets import Allowance, OverBudget, Room, Spend, allowances_of, strictest
+from agent_runtime.jobs import MAX_CORRECTION_LENGTH
+from agent_runtime.models import WORKING, Configuration, Run
+from agent_runtime.tools import Gate
 from editor_actions.models import Batch
 
 UNLIMITED = 10**12
@@ -49,7 +46,7 @@ def budget_cover(
     user_id, largest = gate.access.user.pk, max(sizes, default=0)
     # Before the meters: a run that ends in between then counts twice, never not at all.
     ahead = list(_runs_ahead(user_id, configuration.pk, largest))
-    limits = allowances(user_id, configuration.pk)
+    limits = allowances_of(user_id, configuration.pk)
     if not limits:
         return None
 

@@ -6,11 +6,11 @@ from decimal import Decimal
 
 from django.utils.translation import gettext
 
-from agent_runtime.budgets.tokens import count_tokens, has_tokenizer, tokens_of_images
-from agent_runtime.jobs.base import MAX_CORRECTION_LENGTH
+from agent_runtime.jobs import MAX_CORRECTION_LENGTH
 from agent_runtime.models import Configuration
 from agent_runtime.providers.messages import Message, Request, ToolCall, Usage
-from agent_runtime.tools.gate import Gate
+from agent_runtime.providers.tokens import count_tokens, has_tokenizer, tokens_of_images
+from agent_runtime.tools import Gate
 from editor_actions.batches.cover import Cover, budget_cover
 from editor_actions.job import ActionJob
 

@@ -12,7 +12,7 @@ from django.contrib.admin.utils import unquote as admin_unquote
 from django.core.exceptions import ValidationError
 from django.db.models import Field, ForeignKey, IntegerField, Model, QuerySet, UUIDField
 
-from agent_runtime.hosts.access import Access
+from agent_runtime.hosts import Access
 from editor_actions.batches import pasted
 from editor_actions.batches.skips import LISTED_PER_KIND
 

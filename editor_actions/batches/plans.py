@@ -3,8 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -17,15 +16,11 @@ from django.utils.translation import gettext
 
 from agent_runtime.conf import settings
 from agent_runtime.database import primary
-from agent_runtime.engine.steps import ending_on_errors
-from agent_runtime.engine.sweep import sweep_overdue
-from agent_runtime.hosts.access import Access
-from agent_runtime.models import Run
-from agent_runtime.models.states import Ended
-from agent_runtime.models.subjects import unseen_record
-from agent_runtime.records.rights import field_refusal, later_refusal
-from agent_runtime.records.sources import Source
-from agent_runtime.text.typed import as_typed
+from agent_runtime.engine import ending_on_errors, sweep_overdue
+from agent_runtime.hosts import Access
+from agent_runtime.models import Ended, Run, unseen_record
+from agent_runtime.records import field_refusal, later_refusal
+from agent_runtime.text import as_typed
 from agent_runtime.users import User
 from editor_actions.batches.choices import bind_choices
 from editor_actions.batches.estimates import Estimate, estimate
@@ -125,20 +120,16 @@ class BatchPlan:
     def open(
         self, records: Iterable[models.Model]
     ) -> Iterator[tuple[models.Model, ActionJob | Ended]]:
-        records = list(records)
-        sources: Sequence[Source | None] = [None] * len(records)
-        # If this fails, each job reads its own source, and only the faulty record is skipped.
-        with suppress(Exception):
-            sources = self.offer.tool.sources(self.catalogue.access, records)
-        for record, source in zip(records, sources, strict=True):
-            job = self.new_job(record)
+        jobs = list(map(self.new_job, records))
+        ActionJob.read_together(jobs)
+        for job in jobs:
             try:
                 with ending_on_errors(job.run):
-                    job.open(source)
+                    job.open()
             except Ended as ended:
-                yield record, ended
+                yield job.subject, ended
             else:
-                yield record, job
+                yield job.subject, job
 
     def open_key(self, key: Any) -> str:
         return hashlib.sha256(f"{self._job}{key}".encode()).hexdigest()[:32]

@@ -8,8 +8,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils.translation import ngettext_lazy
 
-from agent_runtime.models import Run
-from agent_runtime.models.states import Termination
+from agent_runtime.models import Run, Termination
 from editor_actions.batches.ids import KEYS_PER_QUERY
 from editor_actions.models import Batch, Restart
 

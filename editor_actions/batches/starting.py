@@ -9,13 +9,9 @@ from django.db import IntegrityError, transaction
 from django.db.models import Model
 
 from agent_runtime.database import outside_transaction, primary
-from agent_runtime.engine import transitions
-from agent_runtime.engine.creation import store, store_copies
-from agent_runtime.engine.dispatch import dispatch_on_commit
-from agent_runtime.engine.scheduling import execute_here
-from agent_runtime.hosts.access import Access
-from agent_runtime.models import Run
-from agent_runtime.models.states import WORKING, Status, Termination
+from agent_runtime.engine import dispatch_on_commit, execute_here, store, store_copies, transitions
+from agent_runtime.hosts import Access
+from agent_runtime.models import WORKING, Run, Status, Termination
 from agent_runtime.users import User, display_name
 from approvals.mail import announce
 from editor_actions.batches.plans import BatchPlan, plan_batch

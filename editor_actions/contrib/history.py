@@ -7,7 +7,7 @@ from typing import Any
 from django.apps import apps
 from django.http import HttpRequest
 
-from agent_runtime.hosts.admin.edit import around_saving
+from agent_runtime.hosts import around_saving
 
 
 def install() -> None:

@@ -13,11 +13,9 @@ from django.db.models.constants import LOOKUP_SEP
 from django.forms import Form
 from django.utils.translation import gettext
 
-from agent_runtime.fields.base import kind_of
-from agent_runtime.fields.reading import is_password
-from agent_runtime.models.states import Declined
-from agent_runtime.tools.contract import Context, Write, WriteTool, language_name
-from agent_runtime.tools.groups import Group
+from agent_runtime.fields import is_password, kind_of
+from agent_runtime.models import Declined
+from agent_runtime.tools import Context, Group, Write, WriteTool, language_name
 from editor_actions.declarations import DEFAULT_ICON, EditorAction
 from editor_actions.fields.arguments import arguments_for
 

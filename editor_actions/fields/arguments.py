@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from django.db import models
 from django.utils import translation
 
-from agent_runtime.fields.base import kind_of
+from agent_runtime.fields import kind_of
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

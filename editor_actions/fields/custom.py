@@ -6,10 +6,10 @@ from typing import Any
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
-from agent_runtime.fields.changes import installed_model
-from agent_runtime.hosts.registry import all_subject_models
+from agent_runtime.fields import installed_model
+from agent_runtime.hosts import all_subject_models
 from agent_runtime.models import ToolSetting
-from agent_runtime.tools.contract import Tool
+from agent_runtime.tools import Tool
 from editor_actions.fields.actions import FieldAction
 from editor_actions.models import CustomAction
 

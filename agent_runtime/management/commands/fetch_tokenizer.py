@@ -7,7 +7,7 @@ import httpx
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils.translation import gettext as _
 
-from agent_runtime.budgets import tokens
+from agent_runtime.providers import tokens
 
 # The vocabulary has 3.6 MB.
 MAX_BYTES = 8_000_000

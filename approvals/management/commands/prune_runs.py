@@ -6,8 +6,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agent_runtime.models import Run
-from agent_runtime.models.states import LIVE
+from agent_runtime.models import LIVE, Run
 from approvals.audit.erasing import erasable, erase
 
 # Each chunk commits by itself, so that verdicts never wait long for the database.

@@ -9,10 +9,10 @@ from django import forms
 from django.db.models import Model
 from django.utils.translation import gettext_lazy as _
 
-from agent_runtime.coordinator.turns import MAX_TASK_LENGTH
+from agent_runtime.coordinator import MAX_TASK_LENGTH
 from agent_runtime.models import Configuration
-from agent_runtime.text.typed import as_typed
-from agent_runtime.tools.contract import ReadTool
+from agent_runtime.text import as_typed
+from agent_runtime.tools import ReadTool
 from editor_actions.catalogue import Catalogue
 
 

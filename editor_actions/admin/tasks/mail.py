@@ -3,8 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from agent_runtime.coordinator.jobs import task_job
-from agent_runtime.coordinator.scopes import scope_of, task_runs
+from agent_runtime.coordinator import scope_of, task_job, task_runs
 from agent_runtime.models import Run
 from agent_runtime.serialization import to_json
 from approvals.mail import announce

@@ -15,20 +15,26 @@ from django.utils.translation import gettext, ngettext
 from django.views.decorators.http import require_POST, require_safe
 
 from agent_runtime.admin.pages import PageAdmin, is_htmx
-from agent_runtime.budgets.limits import Limits
+from agent_runtime.budgets import Limits
 from agent_runtime.conf import settings
-from agent_runtime.coordinator.conversations import cancel_tasks, continue_task, start_task
-from agent_runtime.coordinator.jobs import task_job
-from agent_runtime.coordinator.roots import kept_root, reset_root
-from agent_runtime.coordinator.scopes import latest_scope, scope_of, task_ends, task_runs
-from agent_runtime.engine.sweep import sweep_overdue
-from agent_runtime.hosts.access import Access
-from agent_runtime.models import Run
-from agent_runtime.models.states import WORKING, Declined, Status, Termination, Written
-from agent_runtime.models.subjects import unseen_record
+from agent_runtime.coordinator import (
+    cancel_tasks,
+    continue_task,
+    kept_root,
+    latest_scope,
+    reset_root,
+    scope_of,
+    start_task,
+    task_ends,
+    task_job,
+    task_runs,
+)
+from agent_runtime.engine import sweep_overdue
+from agent_runtime.hosts import Access
+from agent_runtime.models import WORKING, Declined, Run, Status, Termination, Written, unseen_record
 from agent_runtime.providers.aliases import get_alias
 from agent_runtime.signals import suspended
-from agent_runtime.tools.gate import Gate, Policy
+from agent_runtime.tools import Gate, Policy
 from approvals.rights import is_own_or_superuser, may_approve
 from approvals.visibility import NamedRecords
 from editor_actions.admin.tasks.forms import ContinueForm, StartForm, task_tools

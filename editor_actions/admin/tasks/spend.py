@@ -5,9 +5,9 @@ from typing import Self
 
 from django.db.models import Count, F, Q, Sum
 
-from agent_runtime.budgets.limits import Limits
-from agent_runtime.coordinator.jobs import ExecutorJob, PlannerJob
-from agent_runtime.engine.job import job_classes
+from agent_runtime.budgets import Limits
+from agent_runtime.coordinator import ExecutorJob, PlannerJob
+from agent_runtime.engine import job_classes
 from agent_runtime.models import Run
 
 

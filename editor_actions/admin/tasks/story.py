@@ -9,12 +9,11 @@ from typing import Any
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 
-from agent_runtime.coordinator.jobs import task_job
-from agent_runtime.fields.changes import Change
-from agent_runtime.hosts.access import Access
-from agent_runtime.models import Event, Run
-from agent_runtime.models.states import Status, Termination
-from agent_runtime.tools.gate import Policy
+from agent_runtime.coordinator import task_job
+from agent_runtime.fields import Change
+from agent_runtime.hosts import Access
+from agent_runtime.models import Event, Run, Status, Termination
+from agent_runtime.tools import Policy
 from approvals.audit.history import field_histories, verdict_fields
 from approvals.audit.reading import Reading
 from approvals.models import Verdict
@@ -109,7 +108,7 @@ class Story:
             return StoryItem(kind="plan", heading=heading, text=text, **common)
         fields = field_histories(changes)
         if self.reading.shown(run, fields) != fields:
-            text = gettext("You may not see these values.")
+            text = gettext("Not shown: the record is deleted, or you may not see these values.")
             return StoryItem(kind="write", heading=heading, text=text, **common)
         values = [
             (_field_label(run, each), self.reading.value(run, None, each, each.after).text)

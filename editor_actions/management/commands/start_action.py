@@ -9,11 +9,10 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils.text import capfirst
 from tqdm import tqdm
 
-from agent_runtime.fields.changes import installed_model
-from agent_runtime.hosts.access import Access
-from agent_runtime.models import Run
-from agent_runtime.models.states import Outcome, Termination
-from agent_runtime.text.amounts import money
+from agent_runtime.fields import installed_model
+from agent_runtime.hosts import Access
+from agent_runtime.models import Outcome, Run, Termination
+from agent_runtime.text import money
 from approvals.mail import announce
 from editor_actions.batches.ids import parse_ids
 from editor_actions.batches.plans import QUEUE_CAP, REQUEST_CAP, BatchPlan, input_limit, plan_batch

@@ -11,8 +11,8 @@ from django.core.management import CommandError, call_command
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_runtime.budgets import tokens
 from agent_runtime.management.commands.fetch_tokenizer import MAX_BYTES, Command
+from agent_runtime.providers import tokens
 from agent_runtime.providers.messages import Image
 from tests.support.seeded import seeded
 
