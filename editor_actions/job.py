@@ -66,8 +66,10 @@ class ActionJob(ToolJob[ActionState]):
 
     @classmethod
     def read_together(cls, jobs: Sequence[Self]) -> None:
-        for _, group in groupby(jobs, lambda job: (job.run.action, job.access, type(job.subject))):
-            first, *_ = alike = list(group)
+        for _key, group in groupby(
+            jobs, lambda job: (job.run.action, job.access, type(job.subject))
+        ):
+            first = (alike := list(group))[0]
             # If this fails, each job reads its own source, and only the faulty record ends.
             with suppress(Exception):
                 sources = first.writers[0].sources(first.access, [job.subject for job in alike])

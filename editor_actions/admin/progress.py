@@ -16,6 +16,7 @@ from django.utils.translation import gettext, ngettext
 from agent_runtime.fields import installed_model
 from agent_runtime.hosts import Access
 from agent_runtime.models import LIVE, WORKING, Event, Outcome, Run, Status, Termination, Written
+from agent_runtime.text import count as as_count
 from agent_runtime.users import is_superuser
 from approvals.visibility import visible_runs
 from editor_actions.admin.links import Link, record_links

@@ -87,10 +87,12 @@ class ToolAdmin(PageAdmin):
             raise Http404
         setting = policy.setting(tool)
         # Not the row itself, which a tool gets only with its first setting.
-        current = Tool(configuration_id=setting.configuration_id, instruction=setting.instruction)
+        current = ToolRow(
+            configuration_id=setting.configuration_id, instruction=setting.instruction
+        )
         data = request.POST if request.method == "POST" else None
         form = SettingsForm(data, instance=current, label_suffix="")
-        guard = FormGuard(request, Tool)
+        guard = FormGuard(request, ToolRow)
         guard.watch(form)
         if not form.is_valid():
             context = {"title": policy.label(name), "form": form}
