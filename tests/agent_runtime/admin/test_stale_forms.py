@@ -157,9 +157,12 @@ def test_a_host_with_its_own_form_and_template(
     templates = deepcopy(settings.TEMPLATES)
     settings.TEMPLATES = [templates[0] | {"DIRS": [tmp_path]}]
     monkeypatch.setattr(product_admin, "change_form_template", "own.html")
-    monkeypatch.setattr(product_admin, "get_form", get_form)
-    form = open_form(product)
+    with monkeypatch.context() as patch:
+        patch.setattr(product_admin, "get_form", get_form)
+        form = open_form(product)
+    # Through the stock form, since this one would save a new serial number too.
     accept()
+    monkeypatch.setattr(product_admin, "get_form", get_form)
     form.send(title="", sku="A")
     assert Product.objects.values_list("title", "teaser", "sku").get() == ("", "Solid oak.", "A")
 

@@ -222,7 +222,7 @@ class TestHandOver:
     def test_cancelling_in_the_gap_stops_the_executor(self, orphan, fake, editor, conversation):
         planner = latest()
         assert cancel_tasks(editor, conversation) == 1
-        scheduling.resume(planner)
+        scheduling.resume(PlannerJob(planner))
         assert (fake.count, latest().outcome) == (1, Termination.CANCELLED)
 
     def test_continuing_after_a_crash_follows_the_plan(self, orphan, editor, conversation):

@@ -4,8 +4,6 @@ from datetime import UTC, datetime
 import pytest
 from asgiref.sync import async_to_sync
 from django.contrib import admin
-from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 from django.test import AsyncClient
 from django.urls import reverse
 
@@ -145,18 +143,6 @@ def test_a_comment_on_an_approval_is_shown(boss, edited):
     Verdict.objects.update(comment="Checked with the maker.")
     assert exported(boss)[0]["Comment"] == "Checked with the maker."
     assert "Checked with the maker." in boss.get(page_of(edited.run_id)).text
-
-
-@pytest.mark.django_db(transaction=True)
-def test_verdicts_from_before_names_were_kept(boss, drafted):
-    before = exported(boss)
-    latest = MigrationExecutor(connection).loader.graph.leaf_nodes("approvals")
-    for target in ([("approvals", "0001_initial")], latest):
-        MigrationExecutor(connection).migrate(target)
-    verdict = Verdict.objects.get()
-    assert (verdict.names, verdict.changed) == ([], drafted.changed)
-    assert exported(boss) == before
-    assert "Wild bees" in boss.get(AUDIT).text
 
 
 def test_a_deleted_custom_action_whose_label_was_not_kept(boss, edited):

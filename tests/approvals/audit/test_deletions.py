@@ -2,17 +2,16 @@ import pytest
 from django.contrib import admin
 from django.core.management import call_command
 
-from agent_runtime.api import Access
-from agent_runtime.fields.changes import Change
 from agent_runtime.models import Conversation, Event, Run
 from approvals.api import Refused, approve, ask_for_changes, deny, undo
 from approvals.models import Verdict
-from approvals.visibility import NamedRecords
 from editor_site.content.models import Page
 from tests.apps.shop.models import Product
 from tests.conftest import fresh, make_pages, make_products
 from tests.fake_provider import call
 from tests.support.audit import AUDIT, RUNS, exported, history_of, page_of
+
+ORDER = {"key": "1", "scope": "1", "tools": [], "configuration_id": 1}
 
 
 def everything_stored():
@@ -111,11 +110,13 @@ def test_an_undone_draft_says_deleted(boss, fake, propose, approver):
 
 
 def test_later_tasks_forget_a_deleted_draft(drafted, edited):
-    brief = {"earlier": [{"applied": "Wild bees"}], "plan": "Go on."}
+    told = {"task": ORDER, "earlier": [{"applied": "Wild bees"}], "plan": "Go on."}
     Run.objects.update(conversation=Conversation.objects.create())
-    Run.objects.filter(pk=drafted.run_id).update(options={"applied": [{"value": "Wild bees"}]})
+    Run.objects.filter(pk=drafted.run_id).update(
+        job="executor", state={"task": ORDER, "applied": [{"value": "Wild bees"}]}
+    )
     later = Run.objects.filter(pk=edited.run_id)
-    later.update(options={"brief": brief}, transcript=[{"text": "Wild bees"}])
+    later.update(job="executor", state=told, transcript=[{"text": "Wild bees"}])
     Page.objects.filter(title="Wild bees").delete()
     prune()
     assert "Wild bees" not in everything_stored()
@@ -162,17 +163,14 @@ def test_a_record_that_is_merely_out_of_reach_is_not_erased(boss, edited, monkey
     assert not any(each in told for each in ("Solid", "Table 0", "(deleted)"))
 
 
-def test_a_plan_goes_with_a_record_that_the_planner_has_read(superuser, edited):
+def test_a_plan_goes_with_a_record_that_the_planner_has_read(boss, edited):
     (read,) = make_pages(1)
-    plan = Change(model="", field="plan", after="Copy Page 0.")
-    Run.objects.update(options={"records": [["content.page", str(read.pk)]]})
-    Verdict.objects.update(proposed=[plan.as_json()], stored=[], changed=[])
-    run = Run.objects.get()
+    state = {"task": ORDER, "quoted": [["content.page", str(read.pk)]]}
+    Run.objects.update(job="planner", state=state)
+    Verdict.objects.update(plan="Copy Page 0.", proposed=[], stored=[], changed=[])
 
     def is_shown():
-        return NamedRecords(Access(superuser, "admin"), [run], lambda run: [plan]).shows(
-            run, [plan]
-        )
+        return "Copy Page 0." in history_of(boss, edited.run_id)
 
     assert is_shown()
     read.delete()

@@ -12,7 +12,7 @@ USAGE = "/admin/agent_runtime/meter/"
 
 
 def store(number, **fields):
-    fields = {"action": "write_teaser", "requests": 1, **fields}
+    fields = {"job": "action", "action": "write_teaser", "requests": 1, **fields}
     Run.objects.bulk_create(Run(**fields) for _ in range(number))
 
 

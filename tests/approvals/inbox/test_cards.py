@@ -218,7 +218,10 @@ def test_values_that_the_admin_hides_are_left_out(desk, card, product_admin, mon
     [
         (lambda run: Product.objects.all().delete(), "record does not exist"),
         (lambda run: ToolSetting.objects.update(enabled=False), "switched off"),
-        (lambda run: Run.objects.update(action="removed"), "“removed” does not exist"),
+        (
+            lambda run: Run.objects.update(action="removed", state={"tools": ["removed"]}),
+            "“removed” does not exist",
+        ),
         (lambda run: Configuration.objects.all().delete(), "configuration has been deleted"),
         (lambda run: run.requester.delete(), "account is deleted"),
         (lambda run: User.objects.filter(username="editor").update(is_active=False), "inactive"),

@@ -59,6 +59,7 @@ class Notice(models.Model):
     live_at = models.DateTimeField(null=True, blank=True)
     title_no = models.CharField(max_length=20, blank=True)
     api_key = models.CharField(max_length=60, blank=True)
+    reading_time = models.DurationField(null=True, blank=True)
     tags = models.ManyToManyField(Tag, blank=True)
 
     def __str__(self):

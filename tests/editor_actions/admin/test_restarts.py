@@ -3,16 +3,14 @@
 from uuid import uuid4
 
 import pytest
-from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 
 from agent_runtime.models import Run
 from approvals.api import approve, pending
 from editor_actions.admin import actions
 from editor_actions.batches.starting import start_plan
-from editor_actions.models import Batch, CustomAction
-from tests.conftest import enable, make_products
-from tests.fake_provider import call, error, text
+from editor_actions.models import Batch
+from tests.conftest import make_products
+from tests.fake_provider import error, text
 from tests.support.pages import select, start, submit, url_of, words
 
 pytestmark = pytest.mark.usefixtures("fake")
@@ -108,27 +106,3 @@ def test_two_racing_starts_of_one_selection_make_one_batch(client, fake, product
     fake.answer = lambda body: text("No.")
     assert "started already" in words(submit(client, select(client, [product])))
     assert (Batch.objects.count(), Run.objects.count()) == (1, 1)
-
-
-def test_batches_of_the_first_release_are_migrated(transactional_db, client, fake):
-    action = CustomAction.objects.create(
-        label="Own job", subject_type="shop.product", reads=["body"], writes=["teaser"]
-    )
-    enable(action.wire_name)
-    fake.answer = lambda body: error(400)
-    page = start(client, make_products(41), action.wire_name)
-    first = page.context["batch"]
-    fake.answer = lambda body: call()
-    second = submit(client, client.get(page.context["next_url"])).context["batch"]
-    submit(client, restart(client, first))
-
-    executor = MigrationExecutor(connection)
-    latest = executor.loader.graph.leaf_nodes()
-    executor.migrate([("editor_actions", "0001_initial")])
-    MigrationExecutor(connection).migrate(latest)
-
-    action.delete()
-    assert "Own job" in page_of(client, first)
-    assert "Next batch" in page_of(client, first)
-    assert not any(button in page_of(client, first) for button in ("Retry", "Continue"))
-    assert "Continue with the next 1" in page_of(client, second)

@@ -55,7 +55,7 @@ def fill():
         products.create(title=title, body="Made by joiners from solid wood.")
     apps.get_model("flatpages.FlatPage").objects.create(
         url="/about/", title="About", content="Propsed"
-    )
+    ).sites.add(1)
     return user
 
 

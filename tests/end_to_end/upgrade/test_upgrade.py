@@ -19,6 +19,7 @@ from agent_runtime.api import continue_task, run
 from agent_runtime.models import Run
 from approvals.api import Refused, Why, approve, ask_for_changes, deny, pending, undo, withdraw
 from editor_actions.api import NotOffered, plan_batch, start_batch
+from editor_actions.models import CustomAction
 from editor_site.content.models import ContentElement, Page
 from tests.apps.shop.models import Category, Product
 from tests.end_to_end.upgrade.old_database import (
@@ -29,6 +30,7 @@ from tests.end_to_end.upgrade.old_database import (
     restore,
 )
 from tests.fake_provider import FakeProvider, call, offered_tools, text
+from tests.support.audit import exported
 
 OLD = DATA["runs"]
 ACTIONS = DATA["actions"]
@@ -161,8 +163,10 @@ def test_every_card_still_waits_with_its_changes():
     assert [card.run_id for card in cards] == sorted(waiting)
     for card in cards:
         changes = waiting[card.run_id]["changes"]
-        is_plan = changes[0][2] == "plan"
-        assert is_plan or changes_of(card) == changes
+        if changes[0][2] == "plan":
+            assert (card.plan, card.changes) == (changes[0][4], [])
+        else:
+            assert (card.plan, changes_of(card)) == ("", changes)
 
 
 class TestWaitingActions:
@@ -374,6 +378,25 @@ class TestWorkUnderWay:
 
 
 class TestVerdicts:
+    @pytest.mark.parametrize("name", ["approved plan", "edited plan", "denied plan"])
+    def test_the_plan_that_was_judged_is_kept(self, name):
+        verdict = old(name).verdicts.get()
+        assert (verdict.plan, verdict.proposed) == (PLAN, [])
+
+    def test_the_changed_records_are_noted_and_get_their_present_names(self):
+        verdict, translation = (
+            old("created").verdicts.get(),
+            record_of("created").translations.get(),
+        )
+        key = str(translation.pk)
+        assert (verdict.names, verdict.changed) == ([], [["content.contentelement", key, True]])
+        client = client_of("admin")
+        rows = [row for row in exported(client) if row["Run"] == str(verdict.run_id)]
+        assert {(row["Record"], row["Key"], row["Changed record"]) for row in rows} == {
+            (str(record_of("created")), key, str(translation))
+        }
+        assert str(translation) in words(client.get("/admin/approvals/verdict/"))
+
     @pytest.mark.parametrize("name", ["approved", "edited", "pruned"])
     def test_undo(self, name):
         undo(user("approver"), old(name).pk)
@@ -539,3 +562,11 @@ class TestPages:
             False,
             True,
         )
+
+    def test_a_batch_that_was_continued_and_retried_offers_neither_again(self):
+        CustomAction.objects.filter(label="Remark").delete()
+        client = client_of("editor")
+        first = words(self.batch_page(client, "retried batch"))
+        assert all(each in first for each in ("Remark", "Next batch"))
+        assert not any(button in first for button in ("Retry", "Continue"))
+        assert "Continue with the next 1" in words(self.batch_page(client, "continued batch"))

@@ -237,6 +237,19 @@ def batch_with_a_rest():
     runs["batch with a rest"] = batch.runs.first()
 
 
+def continued_and_retried_batch():
+    client = Client(SERVER_NAME="localhost")
+    client.force_login(user("editor"))
+    keys = " ".join(str(product(f"Stool {number}").pk) for number in range(41))
+    fake.script(*[error(400)] * 20, *[text("No.")] * 40)
+    first = submit(client, paste(client, keys, actions["Remark"], Product))
+    second = submit(client, client.get(first.context["next_url"]))
+    retry = f"/admin/editor_actions/batch/{first.context['batch'].pk}/retry/"
+    submit(client, client.post(retry, {"which": "failed"}, follow=True))
+    runs["retried batch"] = first.context["batch"].runs.first()
+    runs["continued batch"] = second.context["batch"].runs.first()
+
+
 def tasks_and_plain_runs():
     plan, teaser, done = text(PLAN), call("write_teaser", teaser="Solid oak."), text("All done.")
     read = call("read_record", model="shop.product", id=str(product("Read by the planner").pk))
@@ -368,6 +381,7 @@ def main():
         waiting_actions()
         ended_actions()
         batch_with_a_rest()
+        continued_and_retried_batch()
         tasks_and_plain_runs()
         queued_runs()
         requests_in_flight()
