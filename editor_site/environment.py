@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import ssl
 import stat
 import tempfile
 import zoneinfo
@@ -27,13 +28,15 @@ PROVIDERS = {
     "gemini": ("OpenAIChat", "https://generativelanguage.googleapis.com/v1beta/openai"),
     "mistral": ("OpenAIChat", "https://api.mistral.ai/v1"),
     "openrouter": ("OpenAIChat", "https://openrouter.ai/api/v1"),
-    "azure": ("OpenAIChat", ""),
+    "azure": ("OpenAIResponses", ""),
     "vllm": ("OpenAIChat", ""),
     "llama.cpp": ("OpenAIChat", "http://127.0.0.1:8080/v1"),
 }
 CLASS_NAMES = {"openaichat": "openai-chat", "openairesponses": "openai"}
 # Azure's address is the customer's own, and vLLM's usual port is this site's.
 WITHOUT_USUAL_ADDRESS = {"azure", "vllm"}
+# These often serve one request at a time.
+SELF_HOSTED = {"llama.cpp", "ollama", "vllm"}
 
 
 def text(name: str, default: str = "") -> str:
@@ -160,6 +163,12 @@ def provider() -> dict[str, Any]:
         )
     backend, base_url = PROVIDERS[name]
     if given := address("LLM_BASE_URL", "http", "https"):
+        if name == "azure" and not given.path.strip("/"):
+            # The backend does this too, but knows Azure only by its own domains.
+            given = given._replace(path="/openai/v1")
+        elif name == "azure" and ("/deployments/" in given.path or "/chat/" in given.path):
+            # Such an address serves only Chat Completions.
+            backend = "OpenAIChat"
         base_url = given.geturl().rstrip("/")
     elif name in WITHOUT_USUAL_ADDRESS:
         raise ImproperlyConfigured(f"LLM_PROVIDER={name} needs its address in LLM_BASE_URL.")
@@ -169,9 +178,20 @@ def provider() -> dict[str, Any]:
         config["OPTIONS"] = {"api_key": text("LLM_API_KEY")}
         if base_url:
             config["OPTIONS"]["base_url"] = base_url
+    if name in SELF_HOSTED:
+        config["INITIAL_CONCURRENCY"] = 2
     if text("LLM_CONCURRENCY"):
         config["CONCURRENCY"] = number("LLM_CONCURRENCY", 1)
     return config
+
+
+def broker_tls(broker: SplitResult) -> dict[str, Any] | None:
+    """Left to itself, Celery accepts any certificate."""
+    options: dict[str, dict[str, Any]] = {
+        "rediss": {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True},
+        "amqps": {"cert_reqs": ssl.CERT_REQUIRED, "server_hostname": broker.hostname},
+    }
+    return options.get(broker.scheme)
 
 
 def mail_security() -> str:

@@ -93,6 +93,7 @@ AGENT_PROVIDERS = {"default": environment.provider()}
 _broker = environment.address("CELERY_BROKER_URL", "redis", "rediss", "amqp", "amqps")
 AGENT_USE_CELERY = _broker is not None
 CELERY_BROKER_URL = environment.text("CELERY_BROKER_URL")
+CELERY_BROKER_USE_SSL = _broker and environment.broker_tls(_broker)
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 if _broker and _broker.scheme.startswith("redis"):

@@ -73,7 +73,8 @@ def test_an_unreadable_key_is_named(load, data_folder):
         (" OpenAI ", "OpenAIResponses"),
         ("OpenAIResponses", "OpenAIResponses"),
         ("Anthropic", "Anthropic"),
-        *[(name, "OpenAIChat") for name in ["", "OpenAIChat", "openai-chat", "azure", "vLLM"]],
+        *[(name, "OpenAIChat") for name in ["", "OpenAIChat", "openai-chat", "Gemini"]],
+        ("azure", "OpenAIResponses"),
     ],
 )
 def test_the_provider_comes_from_the_variables(load, name, backend):
@@ -92,6 +93,26 @@ def test_a_compatible_provider_has_its_own_address(load, name):
     config = load(LLM_PROVIDER=name)["AGENT_PROVIDERS"]["default"]
     assert "openai.com" not in config["OPTIONS"]["base_url"]
     assert import_string(config["BACKEND"])(**config["OPTIONS"]).is_language_model
+
+
+@pytest.mark.parametrize("name", ["ollama", "llama.cpp", "vLLM"])
+def test_a_self_hosted_server_starts_with_few_requests(load, name):
+    config = load(LLM_PROVIDER=name, LLM_BASE_URL=LOCAL)["AGENT_PROVIDERS"]["default"]
+    assert config["INITIAL_CONCURRENCY"] == 2
+
+
+@pytest.mark.parametrize(
+    ("given", "path"),
+    [
+        ("/", "/openai/v1/responses"),
+        ("/openai/v1/", "/openai/v1/responses"),
+        ("/openai/deployments/d?api-version=1", "/openai/deployments/d/chat/completions"),
+    ],
+)
+def test_azure_is_asked_in_a_format_that_its_address_serves(load, given, path):
+    host = "https://gateway.example"
+    config = load(LLM_PROVIDER="azure", LLM_BASE_URL=host + given)["AGENT_PROVIDERS"]["default"]
+    assert import_string(config["BACKEND"])(**config["OPTIONS"]).address == host + path
 
 
 def test_offline_ignores_a_leftover_key(load):
