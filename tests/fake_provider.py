@@ -225,6 +225,8 @@ class FakeProvider:
     def __init__(self, latency=0, *, port=0, keep_requests=True, tls=None):
         self.latency = latency
         self.answer = default_answer
+        # JSON to answer a GET with, by path.
+        self.pages = {}
         self.requests, self.headers, self.paths = [], [], []
         self.count = self.connections = self.in_flight = self.peak = 0
         self._keep_requests = keep_requests
@@ -283,6 +285,9 @@ class FakeProvider:
         while field := incoming.readline().strip():
             name, _, value = field.decode().partition(":")
             headers[name.lower()] = value.strip()
+        if method == "GET" and path in self.pages:
+            connection.sendall(raw(self.pages[path]))
+            return True
         if method == "GET":
             stats = {"requests": self.count, "peak": self.peak, "in_flight": self.in_flight}
             connection.sendall(raw(stats) if path.endswith("/stats") else error(404))

@@ -1,7 +1,9 @@
 """What all HTTP providers share. A subclass adds one wire format."""
 
 import hashlib
+import math
 import secrets
+import time
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -12,17 +14,26 @@ from django.core.exceptions import ImproperlyConfigured
 from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_variables
 
-from agent_runtime.providers import wire
+from agent_runtime.providers import contexts, wire
 from agent_runtime.providers.base import Provider
 from agent_runtime.providers.endpoint import Endpoint, parse_base_url
 from agent_runtime.providers.errors import BrokenReply, Unavailable, Unreachable
 from agent_runtime.providers.failures import Failure
-from agent_runtime.providers.messages import Message, Reply, Request, Stop, ToolCall, Usage
+from agent_runtime.providers.messages import Cache, Message, Reply, Request, Stop, ToolCall, Usage
 from agent_runtime.providers.portable import portable
 from agent_runtime.providers.transport import Transport
 from agent_runtime.providers.wire import Json
 
 WRONG_SHAPE = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+# Anthropic explains tools to the model in 290 to 804 tokens, depending on the model.
+CLAUDE_TOOL_TOKENS = 804
+TOOL_CHOICE = r"tool[_ ]choice"
+# What a request can do without: the value that leaves it out, and how a refusal names it.
+HINTS: dict[str, tuple[Any, str]] = {
+    # Some models take a temperature only while they do not reason.
+    "effort": ("", r"effort|reasoning|think|output_config|temperature|top_p"),
+    "cache": (Cache.AUTOMATIC, r"prompt_cache|cache_control"),
+}
 
 
 class Adapter(Provider):
@@ -45,20 +56,31 @@ class Adapter(Provider):
                 _("The provider’s timeout must be a number of seconds, above 0 and up to a day.")
             )
         url = parse_base_url((base_url or "").strip() or self.default_base_url)
-        base_path = self._base_path(url.path.rstrip("/").removesuffix(self.path))
+        base_path = self._base_path(url.host, url.path.rstrip("/").removesuffix(self.path))
         api_key = (api_key or "").strip()
         self._endpoint = Endpoint(
             url.copy_with(path=base_path + self.path),
             {**(self._authentication(url, api_key) if api_key else {}), **(headers or {})},
             public_headers=self.public_headers,
         )
-        self._transport = Transport(self._endpoint)
-        self._timeout = timeout
+        self._transport = Transport(self._endpoint, timeout)
         self._extra_body = dict(extra_body or {})
         self._unforceable_models: set[str] = set()
+        # A model's name, a hint, and the value that it has refused.
+        self._refused_hints: set[tuple[str, str, Any]] = set()
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._endpoint.address}>"
+
+    @property
+    def address(self) -> str:
+        return self._endpoint.address
+
+    def served_context(self, model: str) -> int | None:
+        return contexts.served_context(self._transport, self._endpoint.url, model)
+
+    def hidden_tokens(self, request: Request) -> int:
+        return CLAUDE_TOOL_TOKENS if request.tools and self._is_claude(request) else 0
 
     def countable_text(self, request: Request) -> str:
         messages = tuple(replace(message, images=()) for message in request.messages)
@@ -66,18 +88,24 @@ class Adapter(Provider):
 
     @sensitive_variables()
     def send(self, request: Request) -> Reply:
-        seconds = self._timeout if request.timeout is None else min(request.timeout, self._timeout)
-        if seconds <= 0:
+        seconds = math.inf if request.timeout is None else request.timeout
+        return self._send(self._portable(request), time.monotonic() + seconds)
+
+    @sensitive_variables()
+    def _send(self, request: Request, deadline: float) -> Reply:
+        if (seconds := deadline - time.monotonic()) <= 0:
             raise Unreachable(_("No time was left to send the request."))
-        request = self._portable(request)
-        body = self._body(request)
-        response = self._transport.post(wire.dump(body).encode(), seconds)
+        response = self._transport.post(wire.dump(self._body(request)).encode(), seconds)
         document = wire.load(response.text)
         if document and isinstance(document, list):
             # Gemini wraps errors in an array.
             document = document[0]
         if response.status != 200 or (isinstance(document, dict) and document.get("error")):
-            return self._failed(request, Failure(response, document, self._endpoint.redact))
+            failure = Failure(response, document, self._endpoint.redact)
+            if self._note_refused_hint(request, failure):
+                # A refusal is not billed, so the same reservation covers the plainer request.
+                return self._send(self._without_refused_hints(request), deadline)
+            return self._failed(request, failure)
         try:
             reply = replace(self._read(document), usage=self._plausible_usage(document))
         except WRONG_SHAPE:
@@ -85,6 +113,7 @@ class Adapter(Provider):
                 _("The answer from %(address)s is not in the format that %(backend)s expects.")
                 % {"address": self._endpoint.address, "backend": type(self).__name__}
             ) from None
+        contexts.require_whole_input(request, reply.usage)
         return self._finish(request, reply)
 
     @abstractmethod
@@ -101,8 +130,11 @@ class Adapter(Provider):
     @abstractmethod
     def _authentication(self, url: httpx.URL, api_key: str) -> dict[str, str]: ...
 
-    def _base_path(self, path: str) -> str:
+    def _base_path(self, host: str, path: str) -> str:
         return path or "/v1"
+
+    def _is_claude(self, request: Request) -> bool:
+        return "claude" in request.model.lower()
 
     def _ceiling(self, request: Request) -> int:
         return request.max_output_tokens
@@ -120,7 +152,27 @@ class Adapter(Provider):
         return (wire.load(source) or {}) if source else {}
 
     def _portable(self, request: Request) -> Request:
+        if self._extra_body.keys() & {"reasoning", "reasoning_effort", "thinking", "output_config"}:
+            # The host has its own say on reasoning.
+            request = replace(request, effort="")
+        request = self._without_refused_hints(request)
         return portable(request, can_force=request.model not in self._unforceable_models)
+
+    def _without_refused_hints(self, request: Request) -> Request:
+        for name, (plain, _words) in HINTS.items():
+            if (request.model, name, getattr(request, name)) in self._refused_hints:
+                request = replace(request, **{name: plain})
+        return request
+
+    def _note_refused_hint(self, request: Request, failure: Failure) -> bool:
+        if request.force_call and failure.blames(TOOL_CHOICE):
+            # Such a refusal often mentions thinking as well.
+            return False
+        for name, (plain, words) in HINTS.items():
+            if (value := getattr(request, name)) != plain and failure.blames(words):
+                self._refused_hints.add((request.model, name, value))
+                return True
+        return False
 
     def _body(self, request: Request) -> Json:
         """`extra_body` only adds: it can lift neither the ceiling nor `store: false`."""
@@ -135,7 +187,7 @@ class Adapter(Provider):
         facts = {"detail": failure.detail}
         if failure.is_content_filter:
             return _refusal(_("The provider’s content filter objected (%(detail)s).") % facts)
-        if request.force_call and failure.blames_tool_choice:
+        if request.force_call and failure.blames(TOOL_CHOICE):
             self._unforceable_models.add(request.model)
             raise Unavailable(
                 _("This model cannot be made to call a tool (%(detail)s).") % facts, retry_after=0

@@ -6,7 +6,7 @@ import httpx
 
 from agent_runtime.providers import wire
 from agent_runtime.providers.adapter import Adapter
-from agent_runtime.providers.messages import Image, Message, Reply, Request, Stop, Usage
+from agent_runtime.providers.messages import Cache, Image, Message, Reply, Request, Stop, Usage
 from agent_runtime.providers.schemas import with_closed_objects
 from agent_runtime.providers.wire import Json
 
@@ -32,8 +32,11 @@ class Anthropic(Adapter):
     def _authentication(self, url: httpx.URL, api_key: str) -> dict[str, str]:
         return {"x-api-key": api_key}
 
-    def _base_path(self, path: str) -> str:
+    def _base_path(self, host: str, path: str) -> str:
         return path.removesuffix("/v1") + "/v1"
+
+    def _is_claude(self, request: Request) -> bool:
+        return True
 
     def _ceiling(self, request: Request) -> int:
         return request.max_output_tokens or self._extra_body.get("max_tokens", DEFAULT_MAX_TOKENS)
@@ -49,12 +52,24 @@ class Anthropic(Adapter):
             {"role": role, "content": [block for m in turn for block in self._blocks(request, m)]}
             for role, turn in turns
         ]
-        body = {"model": request.model, "max_tokens": self._ceiling(request), "messages": messages}
+        body: Json = {
+            "model": request.model,
+            "max_tokens": self._ceiling(request),
+            "messages": messages,
+        }
         if request.system:
-            body["system"] = request.system
+            # The tools come before the system prompt, so its mark covers them.
+            is_cached = request.cache is Cache.PREFIX
+            body["system"] = wire.marked_for_cache(request.system) if is_cached else request.system
+        if request.effort:
+            # Anthropic has no effort below "low".
+            body["output_config"] = {"effort": request.effort.replace("none", "low")}
         if request.json_mode:
             schema = with_closed_objects(request.tools[0].schema)
-            body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+            body.setdefault("output_config", {})["format"] = {
+                "type": "json_schema",
+                "schema": schema,
+            }
         elif request.tools:
             body["tools"] = _tools(request)
             body["tool_choice"] = {

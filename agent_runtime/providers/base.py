@@ -19,3 +19,16 @@ class Provider(ABC):
     @abstractmethod
     def countable_text(self, request: Request) -> str:
         """The body that `send` would transmit, without image data, for counting tokens."""
+
+    def hidden_tokens(self, request: Request) -> int:
+        """The most input tokens that the vendor adds to the request, and bills."""
+        return 0
+
+    @property
+    def address(self) -> str:
+        """Where requests go, without credentials. It tells whose prices apply."""
+        return ""
+
+    def served_context(self, model: str) -> int | None:
+        """The context size that a self-hosted server gives the model, if it tells."""
+        return None

@@ -12,6 +12,14 @@ class Rejected(ProviderError):
     """The provider refused this request, and would refuse it again."""
 
 
+class Truncated(Rejected):
+    """The server dropped part of the request without saying so, and answered the rest."""
+
+    def __init__(self, message: str, usage: Usage) -> None:
+        super().__init__(message)
+        self.usage = usage
+
+
 class AccountError(ProviderError):
     """A bad key, an exhausted quota or an unknown model: every other request fails too."""
 

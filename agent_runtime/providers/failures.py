@@ -9,6 +9,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from agent_runtime.providers import wire
 from agent_runtime.providers.errors import (
     AccountError,
     BrokenReply,
@@ -23,13 +24,14 @@ MAX_DETAIL_LENGTH = 300
 MAX_RETRY_AFTER = 24 * 60 * 60
 
 # Gemini words a passing rate limit like an exhausted quota, so a 429 is judged by its codes.
-QUOTA_CODES = re.compile(r"insufficient_quota|credit_balance|spend_limit|usage_limit|billing_")
+QUOTA_CODES = re.compile(
+    r"insufficient_quota|credit_balance|spend_limit|usage_limit|billing_|PerDay"
+)
 QUOTA_WORDS = re.compile(r"credit balance|API usage limits", re.IGNORECASE)
 KEY_WORDS = re.compile(r"API key (not valid|expired)|(incorrect|valid) API key", re.IGNORECASE)
 MODEL_CODES = re.compile(r"model_not_found|invalid_model")
 FILTER_CODES = re.compile(r"content_filter|content_policy|bio_policy")
 NO_VISION_WORDS = re.compile(r"image input is not supported", re.IGNORECASE)
-TOOL_CHOICE_WORDS = re.compile(r"tool[_ ]choice", re.IGNORECASE)
 
 
 class Failure:
@@ -37,16 +39,20 @@ class Failure:
 
     def __init__(self, response: Response, document: Any, redact: Callable[[str], str]) -> None:
         error = _error_in(response, document)
-        details = error.get("details")
-        codes = [error.get(name) for name in ("type", "code", "param")]
-        codes.append(details.get("error_code") if isinstance(details, dict) else None)
+        cause = _cause_of(error)
+        self._details = _objects(error.get("details")) + _objects(cause.get("details"))
+        violations = [each for part in self._details for each in _objects(part.get("violations"))]
+        codes = [each.get(name) for each in (error, cause) for name in ("type", "code", "param")]
+        codes += [part.get("error_code") for part in self._details]
+        codes += [violation.get("quotaId") for violation in violations]
         self._codes = " ".join(code for code in codes if isinstance(code, str))
         self._headers = response.headers
         self._was_accepted = response.status == 200
         self._status = response.status
         if self._was_accepted and error.get("code") in range(400, 600):
             self._status = error["code"]
-        self._words = str(error.get("message") or error.get("detail") or self._codes)
+        said = (each.get("message") or each.get("detail") for each in (error, cause))
+        self._words = ": ".join(str(words) for words in said if words) or self._codes
         # Redacted before it is shortened, or half a key could remain.
         words = " ".join(redact(self._words.replace("\0", "")).split())
         self.detail = f"HTTP {self._status}: {words[:MAX_DETAIL_LENGTH]}".removesuffix(": ")
@@ -56,10 +62,10 @@ class Failure:
         flagged = self._status == 403 and "flagged" in self._words
         return flagged or bool(FILTER_CODES.search(self._codes))
 
-    @property
-    def blames_tool_choice(self) -> bool:
-        mentioned = TOOL_CHOICE_WORDS.search(f"{self._codes} {self._words}")
-        # OpenRouter answers 404 when none of a model's hosts takes the choice.
+    def blames(self, words: str) -> bool:
+        """Whether the request was refused for something that this pattern names."""
+        mentioned = re.search(words, f"{self._codes} {self._words}", re.IGNORECASE)
+        # OpenRouter answers 404 when none of a model's hosts takes a parameter.
         return self._status in {400, 404, 422} and bool(mentioned)
 
     def as_error(self) -> ProviderError:
@@ -106,6 +112,7 @@ class Failure:
             lambda: float(self._headers["retry-after-ms"]) / 1000,
             lambda: float(self._headers["retry-after"]),
             lambda: parsedate_to_datetime(self._headers["retry-after"]).timestamp() - time.time(),
+            self._retry_delay,
         ]
         for read in readings:
             try:
@@ -116,10 +123,31 @@ class Failure:
                 return min(max(seconds, 0), MAX_RETRY_AFTER)
         return None
 
+    def _retry_delay(self) -> float:
+        """Gemini gives its wait in the body, as in "36s"."""
+        delays = (part["retryDelay"] for part in self._details if "retryDelay" in part)
+        return float(str(next(delays, "")).removesuffix("s"))
+
 
 def _error_in(response: Response, document: Any) -> dict[str, Any]:
     if not isinstance(document, dict):
         is_plain = response.headers.get("content-type", "").startswith("text/plain")
         return {"message": response.text if is_plain else ""}
+    return _unwrapped(document)
+
+
+def _cause_of(error: dict[str, Any]) -> dict[str, Any]:
+    """OpenRouter passes on the error of the model's host, as JSON source or as words."""
+    raw = next((each.get("raw") for each in _objects(error.get("metadata"))), None)
+    documents = _objects(wire.load(raw) if isinstance(raw, str) else raw)
+    return _unwrapped(documents[0]) if documents else {"message": raw}
+
+
+def _unwrapped(document: dict[str, Any]) -> dict[str, Any]:
     error = document.get("error") or document
     return error if isinstance(error, dict) else {"message": error}
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, dict)]

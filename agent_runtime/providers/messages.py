@@ -60,6 +60,15 @@ class ToolSpec:
     writes: bool = False
 
 
+class Cache(StrEnum):
+    """Which part of a request is worth a place in the provider's prompt cache."""
+
+    AUTOMATIC = "automatic"
+    NOTHING = "nothing"
+    # The tools and the system prompt.
+    PREFIX = "prefix"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
     model: str
@@ -70,9 +79,12 @@ class Request:
     force_call: bool = False
     # Ask for the only tool's arguments as a JSON answer, for models without tool calling.
     json_mode: bool = False
-    # 0 means no ceiling.
+    # For reasoning and answer together. 0 means no ceiling.
     max_output_tokens: int = 0
-    # Seconds for the whole exchange. The provider's own timeout applies if it is shorter.
+    # "none", "low", "medium" or "high". Empty leaves it to the model.
+    effort: str = ""
+    cache: Cache = Cache.AUTOMATIC
+    # Seconds for the whole exchange. The provider's own timeout applies as well.
     timeout: float | None = None
 
 

@@ -21,6 +21,11 @@ class OpenAIAdapter(Adapter):
             return {"api-key": api_key}
         return {"authorization": f"Bearer {api_key}"}
 
+    def _base_path(self, host: str, path: str) -> str:
+        if host.endswith(AZURE_DOMAINS) and path in {"", "/openai"}:
+            return "/openai/v1"
+        return super()._base_path(host, path)
+
 
 def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"

@@ -6,7 +6,7 @@ from django.views.decorators.debug import sensitive_variables
 
 from agent_runtime.providers import openai, wire
 from agent_runtime.providers.errors import BrokenReply
-from agent_runtime.providers.messages import Message, Reply, Request, Stop, Usage
+from agent_runtime.providers.messages import Cache, Message, Reply, Request, Stop, Usage
 from agent_runtime.providers.wire import Json
 
 # DeepSeek's, OpenRouter's, Ollama's and Gemini's.
@@ -36,11 +36,15 @@ class OpenAIChat(openai.OpenAIAdapter):
         self._limit_field = limit_field or ("max_completion_tokens" if is_openai else "max_tokens")
 
     def _write(self, request: Request) -> Json:
-        messages = [{"role": "system", "content": request.system}] if request.system else []
+        is_cached = request.cache is Cache.PREFIX and self._is_claude(request)
+        system = wire.marked_for_cache(request.system) if is_cached else request.system
+        messages = [{"role": "system", "content": system}] if request.system else []
         messages += [self._write_message(request, message) for message in request.messages]
         body: Json = {"model": request.model, "messages": messages}
         if request.max_output_tokens:
             body[self._limit_field] = request.max_output_tokens
+        if request.effort:
+            body["reasoning_effort"] = request.effort
         if request.json_mode:
             wanted = {"name": request.tools[0].name, "schema": request.tools[0].schema}
             body["response_format"] = {"type": "json_schema", "json_schema": wanted}

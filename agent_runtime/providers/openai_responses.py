@@ -2,7 +2,7 @@ from django.utils.translation import gettext as _
 
 from agent_runtime.providers import openai, wire
 from agent_runtime.providers.errors import BrokenReply
-from agent_runtime.providers.messages import Message, Reply, Request, Stop, Usage
+from agent_runtime.providers.messages import Cache, Message, Reply, Request, Stop, Usage
 from agent_runtime.providers.wire import Json
 
 
@@ -14,8 +14,18 @@ class OpenAIResponses(openai.OpenAIAdapter):
     def _write(self, request: Request) -> Json:
         items = [item for message in request.messages for item in self._items(request, message)]
         body: Json = {"model": request.model, "input": items, "store": False}
-        if request.system:
+        if request.cache is not Cache.AUTOMATIC:
+            # Otherwise the whole request is written to the cache, at a surcharge.
+            body["prompt_cache_options"] = {"mode": "explicit"}
+        if request.system and request.cache is Cache.PREFIX:
+            # Only a message's part can carry the mark.
+            mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+            part = {"type": "input_text", "text": request.system, **mark}
+            items.insert(0, {"role": "developer", "content": [part]})
+        elif request.system:
             body["instructions"] = request.system
+        if request.effort:
+            body["reasoning"] = {"effort": request.effort}
         if request.max_output_tokens:
             body["max_output_tokens"] = request.max_output_tokens
         # Strict mode would make the model fill in every optional argument.

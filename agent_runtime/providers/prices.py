@@ -5,6 +5,9 @@ from agent_runtime.providers.messages import Usage
 
 MILLION = 1_000_000
 SMALLEST_COST = Decimal("1e-9")
+# Vendors cache no shorter input, and those that bill for writing to the cache add a quarter.
+SHORTEST_CACHED = 1024
+CACHE_WRITE_FACTOR = Decimal("1.25")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,14 +22,14 @@ class Prices:
     def cost(self, usage: Usage) -> Decimal:
         cached = [
             (usage.cache_read_tokens, self.cache_read),
-            (usage.cache_write_tokens, self.cache_write),
+            (usage.cache_write_tokens, self._cache_write(usage.input_tokens)),
         ]
         total = usage.input_tokens * self.input + usage.output_tokens * self.output
         total += sum(tokens * (price - self.input) for tokens, price in cached if price is not None)
         return _per_million(total)
 
     def highest_cost(self, input_tokens: int, output_tokens: int) -> Decimal:
-        dearest_input = max(self.input, self.cache_read or 0, self.cache_write or 0)
+        dearest_input = max(self.input, self.cache_read or 0, self._cache_write(input_tokens))
         return _per_million(input_tokens * dearest_input + output_tokens * self.output)
 
     def output_affordable(self, money: Decimal, input_tokens: int) -> int | None:
@@ -35,6 +38,11 @@ class Prices:
         if rest < 0:
             return 0
         return int(rest * MILLION / self.output) if self.output else None
+
+    def _cache_write(self, input_tokens: int) -> Decimal:
+        if self.cache_write is not None:
+            return self.cache_write
+        return self.input * (CACHE_WRITE_FACTOR if input_tokens >= SHORTEST_CACHED else 1)
 
 
 def _per_million(amount: Decimal) -> Decimal:

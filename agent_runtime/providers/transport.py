@@ -1,6 +1,7 @@
 """One HTTP exchange, bounded in time and memory."""
 
 import contextlib
+import math
 import socket
 import ssl
 import time
@@ -20,6 +21,8 @@ from agent_runtime.providers.watchdog import watchdog
 
 MAX_BODY_BYTES = 4_000_000
 CONNECT_SECONDS = 10
+# Requests sent within this time may reach a server's queue in any order.
+TOGETHER_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -58,8 +61,11 @@ class Transport:
     the more connections lie idle. It also logs each URL, and a URL may hold a key.
     """
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self._endpoint = endpoint
+        self._timeout = timeout
+        # When each request in flight was sent, and when it ends at the latest.
+        self._in_flight: dict[Connection, tuple[float, float]] = {}
         self._proxy = None
         if endpoint.url.scheme == "https":
             self._tls = httpx.create_ssl_context()
@@ -71,33 +77,56 @@ class Transport:
         self._idle: deque[Connection] = deque()
         weakref.finalize(self, _close_all, self._idle)
 
-    def post(self, content: bytes, seconds: float) -> Response:
+    def post(self, content: bytes, limit: float = math.inf) -> Response:
+        """`limit` is in seconds, and holds however long the server's queue is."""
+        return self._send("POST", self._endpoint.url, content, limit)
+
+    def get(self, path: str, limit: float) -> Response:
+        return self._send("GET", self._endpoint.url.copy_with(path=path), b"", limit)
+
+    def _send(self, method: str, url: httpx.URL, content: bytes, limit: float) -> Response:
         try:
             connection = self._idle.pop()
         except IndexError:
             connection = Connection(self._tls, self._proxy)
+        sent, seconds = time.monotonic(), min(limit, self._timeout)
+        self._in_flight[connection] = sent, sent + limit
         try:
             # httpx times each read separately, so a server that drips bytes would never time out.
-            with watchdog.watch(time.monotonic() + seconds, connection.cut):
-                response = self._exchange(connection, content, seconds)
+            with watchdog.watch(sent + seconds, connection.cut):
+                response = self._exchange(connection, method, url, content, seconds)
             if connection.is_cut:
                 raise _too_slow(seconds)
+            if response.status == 200:
+                self._restart_timeouts(sent)
             return response
         except httpx.TransportError as error:
             # Not chained: httpx quotes what the server sent, which may repeat the key.
             raise self._explain(error, seconds, late=connection.is_cut) from None
         finally:
+            del self._in_flight[connection]
             if connection.is_cut:
                 connection.http.close()
             else:
                 self._idle.append(connection)
 
+    def _restart_timeouts(self, answered: float) -> None:
+        """Requests may have been waiting in the server's queue for the one sent at `answered`."""
+        earliest = answered - min(TOGETHER_SECONDS, self._timeout / 2)
+        deadline = time.monotonic() + self._timeout
+        for connection, (sent, latest_end) in self._in_flight.copy().items():
+            if sent >= earliest:
+                watchdog.postpone(connection.cut, min(deadline, latest_end))
+
     @sensitive_variables()
-    def _exchange(self, connection: Connection, content: bytes, seconds: float) -> Response:
-        timeout = httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
+    def _exchange(
+        self, connection: Connection, method: str, url: httpx.URL, content: bytes, seconds: float
+    ) -> Response:
+        # Once there is a connection, the watchdog ends the exchange.
+        timeout = httpx.Timeout(None, connect=min(seconds, CONNECT_SECONDS))
         request = httpx.Request(
-            "POST",
-            self._endpoint.url,
+            method,
+            url,
             headers=self._endpoint.headers,
             content=content,
             extensions={"timeout": timeout.as_dict(), "trace": connection.trace},

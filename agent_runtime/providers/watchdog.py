@@ -36,6 +36,11 @@ class Watchdog:
             with self._changed:
                 self._deadlines.pop(callback, None)
 
+    def postpone(self, callback: Callable[[], None], deadline: float) -> None:
+        with self._changed:
+            if callback in self._deadlines:
+                self._deadlines[callback] = max(deadline, self._deadlines[callback])
+
     def _run(self) -> None:
         with self._changed:
             while self._wakes_at != math.inf:

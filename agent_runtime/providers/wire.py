@@ -69,6 +69,11 @@ def plausible(usage: Usage) -> bool:
     )
 
 
+def marked_for_cache(text: str) -> list[Json]:
+    """Claude caches only what is marked, also behind a gateway."""
+    return [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]
+
+
 def fill_outline(outline: list[Json], calls: list[Json], call_type: str) -> list[Json]:
     """An assistant turn in its first order. An outline marks only where each call stood."""
     waiting = iter(calls)
