@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import groupby
 from typing import Any, Self
+from uuid import UUID
 
 from django.db.models import Model
 from django.dispatch import Signal
@@ -26,7 +28,8 @@ from agent_runtime.jobs import (
     write_opening,
 )
 from agent_runtime.models import Declined, Ended, Proposed, Run, Status, Termination
-from agent_runtime.providers.messages import Reply, Request, ToolCall
+from agent_runtime.providers.messages import Cache, Reply, Request, ToolCall
+from agent_runtime.providers.prices import SHORTEST_CACHED
 from agent_runtime.providers.tokens import rough_tokens
 from agent_runtime.records import Source, field_refusal, require_savable
 from agent_runtime.tools import Context, Policy, Preview, WriteTool, language_name
@@ -34,6 +37,9 @@ from agent_runtime.tools.registry import registry
 
 # A run of a queued batch has moved on. Sent with `batch_id`.
 batch_progressed = Signal()
+# Requests that leave together all write the cache, at 1.25 times the price. Later ones read it,
+# at about a tenth. So caching pays once a batch is this many times its first wave.
+CACHE_BREAK_EVEN = 1.3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +117,16 @@ class ActionJob(ToolJob[ActionState]):
         # The call is not forced at first, so that the model can decline and say why.
         return replace(request, force_call=True) if self.run.corrected and tools else request
 
+    def worth_caching(self, request: Request) -> Cache:
+        """Runs share only the system prompt and the tool, and a rework comes too late for it."""
+        run, provider = self.run, self.configuration.provider
+        first_wave = min(provider.initial_concurrency, provider.concurrency)
+        prefix = request.system + str([tool.schema for tool in request.tools])
+        if run.rounds or rough_tokens(prefix) < SHORTEST_CACHED:
+            return Cache.NOTHING
+        pays = _batch_size(run.batch_id) > CACHE_BREAK_EVEN * first_wave
+        return Cache.PREFIX if pays else Cache.NOTHING
+
     def take_reply(self, reply: Reply) -> Proposed | None:
         if self.run.written:
             raise Ended(Termination.FINISHED, as_explanation(reply.message.text))
@@ -172,6 +188,11 @@ class ActionJob(ToolJob[ActionState]):
         if tool.writes:
             require_savable(self.access, subject, set(tool.writes).difference(self.state.keep))
         tool.check(self.context)
+
+
+@lru_cache(maxsize=64)
+def _batch_size(batch_id: UUID) -> int:
+    return Run.objects.filter(batch_id=batch_id).count()
 
 
 def filled_fields(record: Model, names: Iterable[str]) -> tuple[str, ...]:

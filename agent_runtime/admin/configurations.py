@@ -15,15 +15,16 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from agent_runtime.admin.connection import NotConnected, try_connection
+from agent_runtime.admin.connection import NotConnected, ignored_tool, try_connection
 from agent_runtime.admin.money import CurrencyMixin
 from agent_runtime.admin.pages import AnyAdmin
 from agent_runtime.admin.stale_forms import StaleFormsMixin
 from agent_runtime.conf import settings
 from agent_runtime.hosts.access import Access
 from agent_runtime.models import Configuration, LanguageModel
-from agent_runtime.models.configurations import DEFAULT_CONFIGURATION
+from agent_runtime.models.configurations import DEFAULT_CONFIGURATION, DEFAULT_CONTEXT_SIZE
 from agent_runtime.providers.aliases import DEFAULT_ALIAS, get_alias
+from agent_runtime.providers.known_models import PRICE_FIELDS, missing_values
 from agent_runtime.text.amounts import money
 from agent_runtime.tools.gate import Policy
 from agent_runtime.tools.groups import Group, group_label
@@ -61,6 +62,25 @@ class LanguageModelForm(forms.ModelForm):  # type: ignore[type-arg]
             aliases = dict.fromkeys([*settings.PROVIDERS, self.instance.provider])
             field.widget = forms.Select(choices=[(alias, alias) for alias in aliases])
             field.help_text = _("Addresses and keys are in the setting AGENT_PROVIDERS.")
+        if field := self.fields.get("context_size"):
+            field.required, field.initial = False, None
+            field.help_text = f"{field.help_text} {_('Leave empty to have it looked up.')}"
+        if (field := self.fields.get("name")) and not self.instance.pk:
+            hint = _("If it is a known model, prices that you leave empty are filled in.")
+            field.help_text = f"{field.help_text} {hint}"
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        values = self.cleaned_data
+        if not self.errors:
+            given = {name for name, value in values.items() if value is not None}
+            if self.instance.pk:
+                # A price that was cleared means unknown.
+                given.update(PRICE_FIELDS)
+            values |= missing_values(values["provider"], values["name"], given)
+        if values.get("context_size") is None:
+            values["context_size"] = DEFAULT_CONTEXT_SIZE
+        return values
 
 
 class LanguageModelAdmin(CurrencyMixin, ProviderNoticeAdmin):
@@ -104,7 +124,10 @@ class LanguageModelAdmin(CurrencyMixin, ProviderNoticeAdmin):
         else:
             message = gettext("“%(model)s” answered. Tokens: %(tokens)d. Cost: %(cost)s.")
             figures = {"model": model, "tokens": run.tokens, "cost": money(run.cost)}
-            self.message_user(request, message % figures, messages.SUCCESS)
+            if problem := ignored_tool(run):
+                self.message_user(request, f"{message % figures} {problem}", messages.WARNING)
+            else:
+                self.message_user(request, message % figures, messages.SUCCESS)
         return HttpResponseRedirect(self._url("change", model))
 
     def _url(self, page: str, model: LanguageModel) -> str:

@@ -1,5 +1,8 @@
 """Trying a language model with one small run, which the budgets admit and charge like any other."""
 
+from dataclasses import replace
+from typing import NoReturn
+
 from django.utils.translation import gettext
 
 from agent_runtime.budgets.limits import Limits
@@ -9,16 +12,37 @@ from agent_runtime.engine.scheduling import execute_here
 from agent_runtime.hosts.access import Access
 from agent_runtime.jobs.agent import AgentJob, AgentState
 from agent_runtime.models import Configuration, LanguageModel, Run
-from agent_runtime.models.states import Status
+from agent_runtime.models.states import Ended, Status, Termination
+from agent_runtime.providers.messages import Reply, Request, ToolSpec
 from agent_runtime.tools.gate import Gate
 
-PROMPT = "This is a connection test. Answer with the word OK."
-OUTPUT_CEILING = 128
+PROMPT = "This is a connection test. Call the tool with the word OK."
+TOOL = ToolSpec(
+    name="confirm",
+    description="Confirm the connection.",
+    schema={"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]},
+)
+# Enough to reason a little first.
+OUTPUT_CEILING = 1024
 SECONDS = 30
 
 
 class NotConnected(Exception):
     """The message says why, and never holds a key."""
+
+
+class ConnectionTest(AgentJob[AgentState]):
+    """Offers a tool as an action does, since some servers refuse only such requests."""
+
+    def build_request(self) -> Request:
+        model = self.configuration.model
+        json_mode = bool(model and not model.calls_tools)
+        return replace(
+            super().build_request(), tools=(TOOL,), single_call=True, json_mode=json_mode
+        )
+
+    def take_reply(self, reply: Reply) -> NoReturn:
+        raise Ended(Termination.FINISHED)
 
 
 def try_connection(access: Access, model: LanguageModel) -> Run:
@@ -34,9 +58,7 @@ def try_connection(access: Access, model: LanguageModel) -> Run:
     if not configuration.provider.backend.is_language_model:
         raise NotConnected(gettext("The provider is Offline, which is not a language model."))
     limits = Limits(root_seconds=SECONDS)
-    job: AgentJob[AgentState] = AgentJob.new(
-        gate, configuration, None, AgentState(), limits, note=PROMPT
-    )
+    job = ConnectionTest.new(gate, configuration, None, AgentState(), limits, note=PROMPT)
     run = job.run
     # With its retries used up, since a retry would go to the stored configuration's model.
     run.corrected, run.failed_attempts = True, MOST_RETRIES[False]
@@ -45,3 +67,13 @@ def try_connection(access: Access, model: LanguageModel) -> Run:
     if not run.rounds:
         raise NotConnected(run.explanation)
     return run
+
+
+def ignored_tool(run: Run) -> str:
+    """A warning if the model answered the test without calling its tool, or ""."""
+    if run.messages[-1].calls:
+        return ""
+    return gettext(
+        "But it did not call the test’s tool, as actions need it to. "
+        "If it cannot, switch off “Calls tools”."
+    )

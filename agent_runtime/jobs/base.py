@@ -16,7 +16,8 @@ from agent_runtime.jobs.state import Reference
 from agent_runtime.models import Event, Run
 from agent_runtime.models.proposals import Proposed
 from agent_runtime.models.states import Ended, Termination
-from agent_runtime.providers.messages import Image, Reply, Request, Stop, ToolCall
+from agent_runtime.providers.messages import Cache, Image, Reply, Request, Stop, ToolCall
+from agent_runtime.providers.prices import SHORTEST_CACHED
 from agent_runtime.records.refusals import Invalid, Refused
 from agent_runtime.tools.calls import refuse_calls, tool_spec
 from agent_runtime.tools.contract import Tool, WriteTool
@@ -56,13 +57,23 @@ class ToolJob(RequesterJob[State]):
             rework.reopen(self)
         if is_offline != self.state.is_offline:
             self.keep(replace(self.state, is_offline=is_offline))
+        request, tokens = self.request
         if not run.rounds:
-            opening.guard(self, self.request.request.system)
-        return self.request
+            opening.guard(self, request.system)
+        if tokens >= SHORTEST_CACHED:
+            request = replace(request, cache=self.worth_caching(request))
+        return SizedRequest(request, tokens)
+
+    def worth_caching(self, request: Request) -> Cache:
+        return Cache.AUTOMATIC
 
     @cached_property
     def request(self) -> SizedRequest:
         return self.sized(self.build_request())
+
+    def sized(self, request: Request) -> SizedRequest:
+        hidden = self.configuration.provider.backend.hidden_tokens(request)
+        return SizedRequest(request, super().sized(request).input_tokens + hidden)
 
     def forget_request(self) -> None:
         vars(self).pop("request", None)

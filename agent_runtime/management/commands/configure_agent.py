@@ -8,6 +8,7 @@ from django.db.models import Model
 
 from agent_runtime.models import Budget, Configuration, LanguageModel, ToolSetting
 from agent_runtime.providers.aliases import DEFAULT_ALIAS
+from agent_runtime.providers.known_models import missing_values
 from agent_runtime.tools.gate import Policy
 
 MODEL_OPTIONS = ("input_price", "output_price", "context_size", "sees_images", "calls_tools")
@@ -18,7 +19,11 @@ class Command(BaseCommand):
     help = "Set up the default configuration. What you leave out stays as it is."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--model", metavar="NAME", help="as the provider spells it")
+        parser.add_argument(
+            "--model",
+            metavar="NAME",
+            help="as the provider spells it; a new one gets its known prices",
+        )
         parser.add_argument(
             "--provider", metavar="ALIAS", help="the model's; 'default' if left out"
         )
@@ -52,7 +57,9 @@ class Command(BaseCommand):
         if "model" in given:
             key = {"name": given["model"].strip(), "provider": given.get("provider", DEFAULT_ALIAS)}
             known = LanguageModel.objects.filter(**key).first()
-            configuration.model = known or LanguageModel(**key)
+            configuration.model = known or LanguageModel(
+                **key, **missing_values(key["provider"], key["name"], given)
+            )
         elif "provider" in given and not preset:
             raise CommandError("A provider belongs to a model. Name one with --model.")
         if configuration.model:
