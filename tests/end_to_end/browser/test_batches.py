@@ -85,7 +85,7 @@ def test_the_estimate_follows_the_form(chromium, live_server, fake, editor, with
     page.fill("[name=note]", "Mention the oak.")
     page.click("#ea-start")
     page.wait_for_url("**/batch/**")
-    assert Run.objects.values_list("note", "choices").get() == (
+    assert Run.objects.values_list("note", "state__choices").get() == (
         "Mention the oak.",
         {"category": "c299"},
     )
