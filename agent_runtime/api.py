@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
 from django.db.models import Model
 
 from agent_runtime.budgets.limits import Limits, RootScope
-from agent_runtime.conf import settings
 from agent_runtime.coordinator.conversations import (
     cancel_tasks,
     continue_task,
@@ -27,6 +25,7 @@ from agent_runtime.models import Configuration, Root, Run
 from agent_runtime.models.states import Declined, Status, Termination, Written
 from agent_runtime.providers.trust import DataClass
 from agent_runtime.records.refusals import Invalid
+from agent_runtime.runners.local import resume_queue
 from agent_runtime.tools.contract import Context, ReadTool, Write, WriteTool
 from agent_runtime.tools.gate import Gate, Policy
 from agent_runtime.tools.groups import Group
@@ -56,6 +55,7 @@ __all__ = [
     "prepare_root",
     "register",
     "reset_root",
+    "resume_queue",
     "run",
     "start_task",
 ]
@@ -72,9 +72,7 @@ def run(user: User, prompt: str, **options: Any) -> Run:
 
 
 def enqueue(user: User, prompt: str, **options: Any) -> Run:
-    """The same run, executed by a Celery worker after the current transaction commits."""
-    if not settings.USE_CELERY:
-        raise ImproperlyConfigured("enqueue() needs AGENT_USE_CELERY = True.")
+    """The same run, left to the queue once the current transaction commits."""
     return _start(user, prompt, background=True, **options)
 
 

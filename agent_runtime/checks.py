@@ -74,11 +74,11 @@ def _check_providers() -> Iterator[checks.Error]:
 
 
 def _check_paths() -> Iterator[checks.Error]:
-    for path in filter(None, [*settings.GUARDRAILS, settings.PREPARE_REQUEST]):
+    for path in filter(None, [*settings.GUARDRAILS, settings.PREPARE_REQUEST, settings.RUNNER]):
         try:
             import_string(path)
         except ImportError as error:
-            hint = "Correct it in AGENT_GUARDRAILS or AGENT_PREPARE_REQUEST."
+            hint = "Correct it in AGENT_GUARDRAILS, AGENT_PREPARE_REQUEST or AGENT_RUNNER."
             yield _error(3, f"{path!r} cannot be imported: {error}.", hint)
     if not apps.is_installed("django.contrib.admin"):
         yield _error(

@@ -17,6 +17,8 @@ class Settings:
         "agent_runtime.guardrails.BlockedTerms",
     ]
     USE_CELERY: bool = False
+    CELERY_QUEUE: str | None = None
+    RUNNER: str | None = None
     CURRENCY: str = "USD"
     LEASE: timedelta = timedelta(seconds=30)
     PROPOSAL_LIFETIME: timedelta = timedelta(days=30)

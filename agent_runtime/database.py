@@ -36,6 +36,16 @@ def primary() -> Iterator[None]:
         _needs_primary.reset(token)
 
 
+def queue_sqlite_writers() -> None:
+    """Make SQLite's transactions take their turn, unless the project has chosen otherwise.
+
+    By default, one that has read fails at once with "database is locked" if it then wants to write
+    while a runner does. That would hit the project's own saves.
+    """
+    if connection.vendor == "sqlite":
+        connection.settings_dict["OPTIONS"].setdefault("transaction_mode", "IMMEDIATE")
+
+
 def outside_transaction(work: Callable[[], object]) -> None:
     """Do it now, or after the caller's commit: a rollback must not erase what was spent."""
     work = primary()(work)

@@ -154,9 +154,10 @@ class ActionJob(ToolJob[ActionState]):
             rest = Run.objects.filter(batch_id=self.run.batch_id, status=Status.QUEUED, rounds=0)
             transitions.finish_all(rest, Termination.NEVER_STARTED, explanation)
 
-    def report_progress(self) -> None:
-        if self.run.background:
-            batch_progressed.send_robust(sender=Run, batch_id=self.run.batch_id)
+    @classmethod
+    def report_progress(cls, jobs: Sequence[Self]) -> None:
+        for batch_id in {job.run.batch_id for job in jobs if job.run.background}:
+            batch_progressed.send_robust(sender=Run, batch_id=batch_id)
 
     def title(self, policy: Policy) -> str:
         if self.state.label:

@@ -83,6 +83,9 @@ def serve() -> None:
             max_request_body_size=LARGEST_REQUEST,
             **behind_proxy,
         )
+        from agent_runtime.api import resume_queue
+
+        resume_queue()
         # waitress gives running requests a few seconds to finish when it sees SystemExit.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         print(f"Serving {settings.SITE_URL}/admin/ (stop with Ctrl+C)", flush=True)

@@ -34,6 +34,8 @@ class NotConnected(Exception):
 class ConnectionTest(AgentJob[AgentState]):
     """Offers a tool as an action does, since some servers refuse only such requests."""
 
+    is_patient = False
+
     def build_request(self) -> Request:
         model = self.configuration.model
         json_mode = bool(model and not model.calls_tools)

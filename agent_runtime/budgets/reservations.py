@@ -7,6 +7,7 @@ from dataclasses import replace
 from django.db import transaction
 
 from agent_runtime.budgets.allowances import allowances_of, open_reservations
+from agent_runtime.budgets.calibration import input_to_reserve, is_measured
 from agent_runtime.budgets.limits import OUT_OF_TIME, Limits
 from agent_runtime.budgets.room import OverRootLimit, Room
 from agent_runtime.models import Configuration, Reservation, ReservationLock, Root, Run
@@ -21,9 +22,14 @@ class Reservations:
         self.room = Room(
             configuration, allowances_of(run.requester_id, configuration.pk, self.held)
         )
-        provider = configuration.provider
-        in_flight = sum(row.requests for row in self.held if row.provider == provider.name)
-        self.free_slots = provider.concurrency - in_flight
+        self.model = configuration.model
+        self.in_flight = sum(
+            r.requests for r in self.held if r.provider == configuration.provider_name
+        )
+        self._is_tight = any(each.unit != "requests" for each in self.room.allowances)
+        if self.model and self._is_tight:
+            # An answer may have come since the configuration was read.
+            self.model.refresh_from_db(fields=["hidden_tokens", "image_token_factor"])
 
     def reserve(
         self, run: Run, request: Request, input_tokens: int
@@ -32,7 +38,18 @@ class Reservations:
 
         Raises `OverBudget` if no amount of waiting would help.
         """
-        limits = Limits(**run.limits)
+        if (
+            self._is_tight
+            and self.in_flight
+            and self.model
+            and not is_measured(self.model, request)
+        ):
+            # One answer has to show what this model bills before a budget is spent on many.
+            return None
+        limits, input_tokens = (
+            Limits(**run.limits),
+            input_to_reserve(self.model, request, input_tokens),
+        )
         # A run that shares no root counts its own figures against the root limits.
         root = Root.objects.get(pk=run.root_id) if run.root_id else run
         seconds_left = limits.root_seconds - root.seconds if limits.root_seconds else None
@@ -45,7 +62,7 @@ class Reservations:
         grant = self.room.grant(input_tokens, tokens_left)
         root_is_busy = root_left is not None and grant.spend.tokens > root_left - self._held(run)
         must_wait = not run.requests and self.room.is_needed_for_retries(grant.spend)
-        if must_wait or root_is_busy or self.free_slots <= 0 or not self.room.hold(grant.spend):
+        if must_wait or root_is_busy or not self.room.hold(grant.spend):
             return None
         reservation = Reservation(
             run_id=run.pk,
@@ -54,7 +71,7 @@ class Reservations:
             output_tokens=grant.spend.tokens - input_tokens,
             cost=grant.spend.cost,
         )
-        self.free_slots -= 1
+        self.in_flight += 1
         return replace(request, max_output_tokens=grant.ceiling, timeout=seconds_left), reservation
 
     def _held(self, run: Run) -> int:

@@ -49,6 +49,7 @@ def start_task(
     limits: Limits | None = None,
     key: UUID | None = None,
     origin: str = "",
+    background: bool = False,
 ) -> Run:
     """Prepare the root, then plan and execute. Returns the first run, or raises `Declined`.
 
@@ -77,6 +78,7 @@ def start_task(
         configuration=configuration,
         plan=None if is_planned else "",
         plan_only=plan_only,
+        background=background,
     )
     return _take(turn)
 
@@ -90,6 +92,7 @@ def continue_task(
     scope: str = "",
     limits: Limits | None = None,
     key: UUID | None = None,
+    background: bool = False,
 ) -> Run:
     """Go on with the latest task, or the one of this `scope`: same tools, same root.
 
@@ -119,6 +122,7 @@ def continue_task(
         configuration=configuration,
         plan=job.plan_to_continue(list(runs), configuration, gate.policy),
         follows=last,
+        background=background,
     )
     return _take(turn)
 

@@ -214,7 +214,7 @@ class PlannerJob(TaskJob[PlannerState]):
             configuration_id=task.configuration_id,
             provider=gate.policy.configurations[task.configuration_id].provider_name,
             limits=limits.as_json(),
-            background=settings.USE_CELERY,
+            background=self.run.background,
             **{name: getattr(self.run, name) for name in _INHERITED},
         )
         executor = ExecutorJob(run, gate)

@@ -40,6 +40,7 @@ class Turn:
     plan_only: bool = False
     # The run that it continues, which must still be its task's last.
     follows: Run | None = None
+    background: bool
 
     @property
     def limits(self) -> Limits:
@@ -97,7 +98,7 @@ class Turn:
             "conversation_id": self.conversation.pk,
             "root_id": root.root_id,
             "open_key": task.key,
-            "background": settings.USE_CELERY,
+            "background": self.background or settings.USE_CELERY,
         }
         if self.plan is not None:
             state = TaskState(tools=task.tools, task=task, earlier=earlier, plan=self.plan)

@@ -40,6 +40,11 @@ class Job(ABC, Generic[State]):
         self.run = run
 
     @cached_property
+    def is_patient(self) -> bool:
+        """False where a person would rather have an error now than an answer much later."""
+        return not self.run.is_being_reworked
+
+    @cached_property
     def state(self) -> State:
         return self.run.parsed("state", self.state_class)
 
@@ -77,8 +82,9 @@ class Job(ABC, Generic[State]):
     def stop_related(self, explanation: str) -> None:
         """A budget or the provider has refused this run, and would refuse any like it."""
 
-    def report_progress(self) -> None:
-        """A worker or the sweep has moved the run on."""
+    @classmethod
+    def report_progress(cls, jobs: Sequence[Self]) -> None:
+        """A runner or the sweep has moved these runs on."""
 
     def successor(self) -> "Job[Any] | None":
         """Once the run has ended: queue the run that follows it, if there is one."""

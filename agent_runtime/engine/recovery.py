@@ -1,6 +1,5 @@
 """Runs whose process has died."""
 
-from django.db.models import Q
 from django.utils import timezone, translation
 from django.utils.translation import gettext
 
@@ -9,13 +8,12 @@ from agent_runtime.engine import transitions
 from agent_runtime.engine.job import job_for
 from agent_runtime.engine.retries import MOST_RETRIES
 from agent_runtime.models import Event, Run
-from agent_runtime.models.states import Ended, Status, Termination
+from agent_runtime.models.states import Ended, Termination
 
 
 def recover_abandoned() -> int:
     """Take back each run whose process has let its lease end. Returns how many there were."""
-    with_a_process = Q(status=Status.RUNNING) | Q(background=False)
-    overdue = Run.objects.filter(with_a_process, lease_ends_at__lt=timezone.now())
+    overdue = Run.objects.filter(lease_ends_at__lt=timezone.now())
     return sum(map(_recover, list(overdue.values_list("pk", flat=True))))
 
 
@@ -29,7 +27,8 @@ def _recover(run_id: int) -> bool:
         with translation.override(run.language):
             _move_on(run)
         settle([(run, charge) for charge in charges])
-    job_for(run).report_progress()
+    job = job_for(run)
+    job.report_progress([job])
     return True
 
 

@@ -1,29 +1,29 @@
-"""Where a run executes: in this process, or on a worker."""
+"""Executing runs in the process that has started them, or leaving them to the queue."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from django.utils import translation
+from django.utils.translation import gettext
 
-from agent_runtime.database import outside_transaction, primary
+from agent_runtime.database import outside_transaction
 from agent_runtime.engine import transitions
-from agent_runtime.engine.dispatch import dispatch, dispatch_on_commit
-from agent_runtime.engine.driver import drive
-from agent_runtime.engine.job import Job, job_for
-from agent_runtime.models import Run
-from agent_runtime.models.states import LIVE, Status
+from agent_runtime.engine.driver import Driver
+from agent_runtime.engine.job import Job
+from agent_runtime.engine.retries import LONGEST_WAIT
+from agent_runtime.engine.runner import wake
+from agent_runtime.models.states import Ended, Status, Termination
+
+# A caller sits out a rate limit of a minute or two. Beyond these bounds, the queue takes over.
+LONGEST_PAUSE = 120
+MOST_PAUSES_IN_A_ROW = 5
+LONGEST_STANDSTILL = 300
 
 
 def execute_here(jobs: Sequence[Job[Any]]) -> None:
     """Execute runs that this process has stored as running."""
-
-    def execute() -> None:
-        drive(jobs)
-        # Queued runs have held back while these took the provider's places.
-        dispatch(jobs[0].run.provider)
-
-    outside_transaction(execute)
+    outside_transaction(partial(_drive, jobs))
 
 
 def resume(job: Job[Any]) -> None:
@@ -32,25 +32,40 @@ def resume(job: Job[Any]) -> None:
     if due is None or due.run.status != Status.QUEUED:
         return
     if due.run.background:
-        dispatch_on_commit(due.run.provider)
+        wake(due.run.provider)
     else:
-        outside_transaction(partial(execute_queued, due.run.pk, due))
+        outside_transaction(partial(_claim_and_drive, due))
 
 
-@primary()
-def execute_queued(run_id: int, earlier: Job[Any] | None = None) -> None:
-    """`earlier` is the run's job so far, if this process has it."""
-    run = transitions.claim(run_id)
-    if run is None:
-        # A run that was cancelled while its message travelled has left a place free.
-        ended = Run.objects.filter(pk=run_id).exclude(status__in=LIVE)
-        if provider := ended.values_list("provider", flat=True).first():
-            dispatch(provider)
+def _claim_and_drive(earlier: Job[Any]) -> None:
+    if run := transitions.claim(earlier.run.pk):
+        _drive([job := earlier.afresh(run)])
+        if not run.is_live:
+            resume(job.afresh(run))
+
+
+def _drive(jobs: Sequence[Job[Any]]) -> None:
+    driver = Driver()
+    driver.add(jobs)
+    while driver.is_busy:
+        driver.send_due()
+        _stop_waiting(driver)
+        if driver.is_busy:
+            driver.take_answers(longest_wait=60)
+
+
+def _stop_waiting(driver: Driver) -> None:
+    if not (driver.pending and (pace := driver.pace)):
         return
-    job, provider = earlier.afresh(run) if earlier else job_for(run), run.provider
-    with translation.override(run.language):
-        drive([job])
-    dispatch(provider)
-    if not run.is_live:
-        resume(job.afresh(run))
-    job.report_progress()
+    is_stuck = time.monotonic() - driver.moved_at > LONGEST_STANDSTILL
+    for step in [step for step in driver.pending if not step.job.is_patient]:
+        if is_stuck or pace.wait > LONGEST_WAIT[False]:
+            message = gettext("The provider is busy with other runs. Try again later.")
+            driver.end(step, Ended(Termination.FAILED, message))
+    if (
+        is_stuck
+        or pace.wait > LONGEST_PAUSE
+        or (pace.wait and pace.pauses_in_a_row >= MOST_PAUSES_IN_A_ROW)
+    ):
+        driver.release([step for step in driver.pending if step.job.is_patient])
+        wake(pace.provider)

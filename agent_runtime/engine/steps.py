@@ -4,13 +4,15 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from django.db import DatabaseError, transaction
-from django.utils import translation
+from django.utils import timezone, translation
 from django.utils.translation import gettext
 
+from agent_runtime.budgets.calibration import Observation, calibrate
 from agent_runtime.budgets.charges import Charge, settle
 from agent_runtime.budgets.limits import OUT_OF_TIME, OUT_OF_TOKENS, Limits
 from agent_runtime.engine import transitions
@@ -33,7 +35,7 @@ class Step:
     input_tokens: int
     is_wrap_up: bool = False
     # On the monotonic clock.
-    not_before: float = 0
+    not_before: float = field(default_factory=time.monotonic)
     reservation: Reservation | None = None
 
     @property
@@ -45,6 +47,7 @@ class Step:
 class Answer:
     step: Step
     result: Reply | ProviderError
+    sent_at: datetime
     seconds: float
 
 
@@ -56,7 +59,7 @@ def prepare(job: Job[Any]) -> Step | None:
     """Build the next request, or end the run."""
     run = job.run
     try:
-        with ending_on_errors(run):
+        with translation.override(run.language), ending_on_errors(run):
             configuration = job.configuration
             if 0 < Limits(**run.limits).rounds <= run.rounds:
                 raise Ended(Termination.ROUND_LIMIT)
@@ -69,13 +72,18 @@ def prepare(job: Job[Any]) -> Step | None:
         if not run.rounds:
             # It was never sent, and may hold the very credential that stopped it.
             run.transcript = []
-        job.end(ended)
+        end(job, ended)
         return None
+
+
+def end(job: Job[Any], ended: Ended) -> None:
+    with suppress(transitions.Lost), translation.override(job.run.language):
+        job.end(ended)
 
 
 def send(step: Step) -> Answer:
     """Runs on another thread, and so touches no database."""
-    started = time.monotonic()
+    sent_at, started = timezone.now(), time.monotonic()
     result: Reply | ProviderError
     with translation.override(step.run.language):
         try:
@@ -85,7 +93,7 @@ def send(step: Step) -> Answer:
         except Exception:
             logger.exception("The provider of run %s raised an error.", step.run.pk)
             result = BrokenReply(_unexpected_error())
-    return Answer(step, result, time.monotonic() - started)
+    return Answer(step, result, sent_at, time.monotonic() - started)
 
 
 def conclude(answers: Sequence[Answer]) -> list[tuple[Step, float]]:
@@ -104,11 +112,16 @@ def conclude(answers: Sequence[Answer]) -> list[tuple[Step, float]]:
         for step, sequel, charge in judged:
             charge.add_to(step.run)
             # Whoever has taken the run over has charged its reservation instead.
-            with suppress(transitions.Lost):
+            with suppress(transitions.Lost), translation.override(step.run.language):
                 if (delay := _store(step.job, sequel)) is not None:
                     going_on.append((step, delay))
                 charged.append((step.run, charge))
         settle(charged)
+    calibrate(
+        Observation(model, each.step.request, each.step.input_tokens, each.result.usage)
+        for each in answers
+        if isinstance(each.result, Reply) and (model := each.step.job.configuration.model)
+    )
     return going_on
 
 
@@ -129,11 +142,11 @@ def ending_on_errors(run: Run) -> Iterator[None]:
 def _sequel(answer: Answer) -> Sequel:
     step, run, result = answer.step, answer.step.run, answer.result
     try:
-        with ending_on_errors(run):
+        with translation.override(run.language), ending_on_errors(run):
             if isinstance(result, ProviderError):
                 if step.request.timeout is not None and answer.seconds >= step.request.timeout:
                     raise Ended(Termination.BUDGET_EXHAUSTED, str(OUT_OF_TIME))
-                return float(retry_delay(run, result))
+                return float(retry_delay(run, result, is_patient=step.job.is_patient))
             run.append(result.message)
             if step.is_wrap_up:
                 return Ended(
@@ -151,6 +164,10 @@ def _store(job: Job[Any], sequel: Sequel) -> float | None:
             raise sequel
         if isinstance(sequel, Proposed):
             _suspend(job.run, sequel)
+            return None
+        if sequel and job.run.background:
+            # It waits in the queue, where no process has to stay with it.
+            transitions.requeue(job.run, sequel)
             return None
         transitions.carry_on(job.run)
         return sequel
@@ -172,17 +189,20 @@ def _suspend(run: Run, proposed: Proposed) -> None:
 def _charge(answer: Answer, seconds: float) -> Charge:
     step, result = answer.step, answer.result
     assert step.reservation
+    prices = step.job.configuration.prices
+    if result.usage:
+        return Charge.of(result.usage, prices, seconds, estimated=False)
     if isinstance(result, BrokenReply):
         return Charge.of_unanswered(step.reservation, seconds)
     if isinstance(result, ProviderError):
         # The provider served nothing.
         return Charge(requests=0, seconds=seconds)
-    usage, message = result.usage, result.message
-    if usage is None:
-        output = rough_tokens(message.text + "".join(call.arguments for call in message.calls))
-        output = min(output, step.reservation.output_tokens)
-        usage = Usage(input_tokens=step.input_tokens, output_tokens=output)
-    return Charge.of(usage, step.job.configuration.prices, seconds, estimated=not result.usage)
+    output = rough_tokens(result.message.text + "".join(c.arguments for c in result.message.calls))
+    usage = Usage(
+        input_tokens=step.reservation.input_tokens,
+        output_tokens=min(output, step.reservation.output_tokens),
+    )
+    return Charge.of(usage, prices, seconds, estimated=True)
 
 
 def _unexpected_error() -> str:

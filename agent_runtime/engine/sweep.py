@@ -3,11 +3,10 @@
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from agent_runtime.conf import settings
 from agent_runtime.database import primary
 from agent_runtime.engine import transitions
-from agent_runtime.engine.dispatch import dispatch_on_commit
 from agent_runtime.engine.recovery import recover_abandoned
+from agent_runtime.engine.runner import wake
 from agent_runtime.fields.changes import installed_model
 from agent_runtime.models import Run
 from agent_runtime.models.states import Status, Termination
@@ -23,10 +22,10 @@ def sweep() -> int:
 
 
 def sweep_queue() -> int:
-    """As `sweep_overdue()`, and fill the free places on the workers even if nothing is overdue."""
+    """As `sweep_overdue()`, and wake the runner even if nothing is overdue."""
     count = sweep_overdue()
     if not count:
-        _send_unsent()
+        _wake_for_queued()
     return count
 
 
@@ -38,10 +37,7 @@ def sweep_overdue() -> int:
         return 0
     count = recover_abandoned()
     count += transitions.finish_all(Run.objects.filter(expired), Termination.EXPIRED)
-    # Their messages are lost, or late. Sending one twice does no harm.
-    unanswered = Run.objects.filter(lapsed, status=Status.QUEUED, background=True)
-    count += unanswered.update(lease_ends_at=None, not_before=None)
-    _send_unsent()
+    _wake_for_queued()
     return count
 
 
@@ -61,8 +57,7 @@ def end_orphans(runs: QuerySet[Run]) -> int:
     return count
 
 
-def _send_unsent() -> None:
-    if settings.USE_CELERY:
-        unsent = Run.objects.filter(status=Status.QUEUED, lease_ends_at=None)
-        for provider in unsent.values_list("provider", flat=True).distinct():
-            dispatch_on_commit(provider)
+def _wake_for_queued() -> None:
+    queued = Run.objects.filter(status=Status.QUEUED, background=True)
+    for provider in queued.values_list("provider", flat=True).distinct():
+        wake(provider)

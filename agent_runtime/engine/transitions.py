@@ -29,8 +29,6 @@ from agent_runtime.models.states import LIVE, Ended, Status, Termination, Writte
 from agent_runtime.serialization import to_json
 from agent_runtime.users import User, display_name
 
-# By this much a worker's clock may be behind that of the process which delayed a run.
-CLOCK_SKEW = timedelta(seconds=1)
 _COLUMNS = [field.attname for field in Run._meta.concrete_fields]
 _NO_CARD: dict[str, Any] = {"digest": "", "proposal": {}, "expires_at": None}
 _events: ContextVar[list[Event] | None] = ContextVar("events", default=None)
@@ -59,15 +57,22 @@ def lease_end() -> datetime:
     return timezone.now() + settings.LEASE
 
 
-def message_lease_end(delay: float = 0) -> datetime:
-    """A message has twice as long as a process, since it may wait for a free worker."""
-    return lease_end() + settings.LEASE + timedelta(seconds=delay)
-
-
 def claim(run_id: int) -> Run | None:
-    """Take a queued run. A second delivery gets None, also while the run is backing off."""
-    is_due = Q(not_before=None) | Q(not_before__lte=timezone.now() + CLOCK_SKEW)
-    return _claim(run_id, is_due, status=Status.QUEUED)
+    """Take one queued run, for the process that has queued it."""
+    return _claim(run_id, status=Status.QUEUED, background=False)
+
+
+def claim_next(provider: str, count: int) -> list[Run]:
+    """Take runs off the provider's queue. The caller has a transaction open."""
+    is_due = Q(not_before=None) | Q(not_before__lte=timezone.now())
+    due = Run.objects.filter(is_due, status=Status.QUEUED, provider=provider, background=True)
+    # By their places in their own batches, so that a new batch overtakes the rest of a long one.
+    runs = list(due.select_for_update(skip_locked=True).order_by("position")[:count])
+    claimed: dict[str, Any] = {"status": Status.RUNNING, "lease_ends_at": lease_end()}
+    Run.objects.filter(pk__in=[run.pk for run in runs]).update(version=F("version") + 1, **claimed)
+    for run in runs:
+        _remember(run, {**claimed, "version": run.version + 1})
+    return runs
 
 
 def claim_card(run_id: int, digest: str) -> Run | None:
@@ -82,29 +87,26 @@ def claim_abandoned(run_id: int) -> Run | None:
 
 def renew(runs: Sequence[Run], **expected: Any) -> bool:
     """Extend the leases. False if some run is no longer ours, or not as expected."""
-    by_version = defaultdict(list)
-    for run in runs:
-        by_version[run.version].append(run.pk)
-    ours = Run.objects.filter(status=Status.RUNNING, **expected)
-    return len(runs) == sum(
-        ours.filter(pk__in=keys, version=version).update(lease_ends_at=lease_end())
-        for version, keys in by_version.items()
-    )
+    return len(runs) == _update_ours(runs, expected, {"lease_ends_at": lease_end()})
+
+
+def release(runs: Sequence[Run]) -> None:
+    """Put runs that have no request out into the queue, as they were last stored."""
+    queued = {"status": Status.QUEUED, "background": True, "lease_ends_at": None}
+    _update_ours(runs, {}, {**queued, "version": F("version") + 1})
+    cancelled = Run.objects.filter(pk__in=[run.pk for run in runs], cancel_requested=True)
+    finish_all(cancelled, Termination.CANCELLED)
 
 
 def carry_on(run: Run) -> None:
     _move(run, Status.RUNNING, lease_ends_at=lease_end())
 
 
-def requeue(run: Run, *, delay: float | None = None) -> None:
-    """Hand the run back. With `delay`, the caller sends its message, so it keeps its place."""
-    values = {"digest": ""} if run.is_being_reworked else dict[str, Any](_NO_CARD)
-    if delay is None:
-        values |= {"lease_ends_at": None if run.background else lease_end(), "not_before": None}
-    else:
-        not_before = timezone.now() + timedelta(seconds=delay)
-        values |= {"lease_ends_at": message_lease_end(delay), "not_before": not_before}
-    _move(run, Status.QUEUED, **values)
+def requeue(run: Run, delay: float = 0) -> None:
+    card = {"digest": ""} if run.is_being_reworked else _NO_CARD
+    not_before = timezone.now() + timedelta(seconds=delay) if delay else None
+    lease = None if run.background else lease_end()
+    _move(run, Status.QUEUED, lease_ends_at=lease, not_before=not_before, **card)
 
 
 def suspend(
@@ -158,14 +160,29 @@ def claim_undo(run_id: int) -> Run | None:
     return run.get() if standing.update(written=Written.UNDONE) else None
 
 
-def _claim(run_id: int, *conditions: Q, **expected: Any) -> Run | None:
+def _claim(run_id: int, **expected: Any) -> Run | None:
     run, lease = Run.objects.filter(pk=run_id), lease_end()
     claimed = {"status": Status.RUNNING, "lease_ends_at": lease, "version": F("version") + 1}
     # Writing first takes SQLite's lock at once. A transaction that reads first cannot wait for it.
-    if not run.filter(*conditions, **expected).update(**claimed):
+    if not run.filter(**expected).update(**claimed):
         return None
     # Had this process stalled just now, another could have claimed the run, with a later lease.
     return next((each for each in run if each.lease_ends_at == lease), None)
+
+
+def _update_ours(runs: Sequence[Run], expected: dict[str, Any], values: dict[str, Any]) -> int:
+    by_version = defaultdict(list)
+    for run in runs:
+        by_version[run.version].append(run.pk)
+    running = Run.objects.filter(status=Status.RUNNING, **expected)
+    return sum(
+        running.filter(pk__in=keys, version=v).update(**values) for v, keys in by_version.items()
+    )
+
+
+def _remember(run: Run, stored: dict[str, Any]) -> None:
+    vars(run).update(stored)
+    run.as_stored.update(stored)
 
 
 def _ending(reason: Termination, explanation: str) -> dict[str, Any]:
@@ -174,6 +191,7 @@ def _ending(reason: Termination, explanation: str) -> dict[str, Any]:
         "explanation": explanation,
         "ended_at": timezone.now(),
         "lease_ends_at": None,
+        "not_before": None,
         "open_key": None,
         **_NO_CARD,
     }
@@ -197,6 +215,5 @@ def _move(run: Run, status: Status, event: Event | None = None, **values: Any) -
             events += filter(None, [*run.unsaved_events, event])
     if not moved:
         raise Ended(Termination.CANCELLED) if ours.exists() else Lost()
-    vars(run).update(values)
-    run.as_stored.update(changed)
+    _remember(run, changed | values)
     run.unsaved_events.clear()

@@ -12,7 +12,6 @@ from django.db.models import SlugField
 from django.utils.text import Truncator
 from django.utils.translation import gettext
 
-from agent_runtime.conf import settings
 from agent_runtime.engine import transitions
 from agent_runtime.fields.changes import Change
 from agent_runtime.hosts.access import Access
@@ -88,7 +87,7 @@ def report_to_model(job: "ToolJob[Any]", turn: Preview, approved: Approved) -> N
     except Ended as ended:
         job.end(ended)
     else:
-        send_back_to_model(job.run)
+        transitions.requeue(job.run)
 
 
 def answer_calls(job: "ToolJob[Any]", turn: Preview, approved: Approved | None = None) -> None:
@@ -118,11 +117,6 @@ def described(stored: Sequence[Change]) -> list[dict[str, str]]:
         for change in stored
         if not change.incidental and (change.editable or not change.created)
     ]
-
-
-def send_back_to_model(run: Run) -> None:
-    run.background = settings.USE_CELERY
-    transitions.requeue(run)
 
 
 def no_such_field(name: str) -> Refused:

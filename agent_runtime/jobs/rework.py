@@ -8,7 +8,6 @@ from django.utils.translation import gettext
 from agent_runtime.engine import transitions
 from agent_runtime.guardrails.checks import guard_input
 from agent_runtime.jobs import opening
-from agent_runtime.jobs.approval import send_back_to_model
 from agent_runtime.models import Event
 from agent_runtime.models.proposals import Rework
 from agent_runtime.models.states import Ended, Termination
@@ -35,7 +34,7 @@ def begin_rework(job: "ToolJob[Any]", comment: str) -> None:
     if run.messages[-1].calls:
         refuse_calls(run, "Not saved.")
     run.append(Message(role="user", text=request))
-    send_back_to_model(run)
+    transitions.requeue(run)
 
 
 def reopen(job: "ToolJob[Any]") -> None:

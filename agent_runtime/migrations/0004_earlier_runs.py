@@ -5,7 +5,7 @@ from typing import Any
 from django.apps.registry import Apps
 from django.db import migrations
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
-from django.db.models import F
+from django.db.models import F, Q
 
 RUNS_PER_QUERY = 500
 
@@ -17,7 +17,8 @@ def convert(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
         for name in ("Run", "Event", "Reservation")
     )
     runs.filter(status="waiting").update(expires_at=F("deadline"))
-    runs.filter(status__in=["queued", "running"]).update(lease_ends_at=F("deadline"))
+    with_a_process = Q(status="running") | Q(status="queued", background=False)
+    runs.filter(with_a_process).update(lease_ends_at=F("deadline"))
     for run in runs.filter(status="running", reserved_tokens__gt=0):
         amounts = {
             "input_tokens": run.reserved_tokens,

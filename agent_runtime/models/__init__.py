@@ -1,6 +1,7 @@
 from agent_runtime.models.budgets import Budget, Meter, ReservationLock, Root
 from agent_runtime.models.configurations import Configuration, LanguageModel, ToolSetting
 from agent_runtime.models.conversations import Conversation
+from agent_runtime.models.paces import Pace
 from agent_runtime.models.proposals import MAX_PLAN_LENGTH, PLAN_KEY, Proposed
 from agent_runtime.models.runs import HAS_CARD, Event, Reservation, Run
 from agent_runtime.models.states import (
@@ -31,6 +32,7 @@ __all__ = [
     "LanguageModel",
     "Meter",
     "Outcome",
+    "Pace",
     "Proposed",
     "Reservation",
     "ReservationLock",

@@ -60,6 +60,10 @@ class LanguageModel(models.Model):
         help_text=_("Switch off for a model without tool calling. It then answers in JSON."),
     )
 
+    # How far the provider's count of input tokens has exceeded ours. None until it has answered.
+    hidden_tokens = models.PositiveIntegerField(null=True, editable=False)
+    image_token_factor = models.FloatField(null=True, editable=False)
+
     class Meta:
         verbose_name = _("language model")
         verbose_name_plural = _("language models")

@@ -61,12 +61,13 @@ class Run(BoundToSubject):
     written = models.CharField(max_length=10, choices=Written, blank=True)
     # Each transition raises it, so whoever holds an older copy of the run loses.
     version = models.PositiveIntegerField(default=0)
-    # Until then it belongs to a process, or to the message that takes it to a worker.
+    # Until then it belongs to the process that is executing it.
     lease_ends_at = models.DateTimeField(null=True, db_index=True)
     # After a provider's error, the next attempt waits until then.
-    not_before = models.DateTimeField(null=True)
+    not_before = models.DateTimeField(null=True, db_index=True)
     # Set while it has a card.
     expires_at = models.DateTimeField(null=True)
+    # It goes through the queue, rather than being executed by whoever started it.
     background = models.BooleanField(default=False)
     cancel_requested = models.BooleanField(default=False)
     # Set while an action's run is live, so that no record gets the same proposal twice.

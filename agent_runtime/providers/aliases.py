@@ -23,6 +23,8 @@ class ProviderAlias:
     # The most requests in flight, and how many there are until the provider has shown its pace.
     concurrency: int
     initial_concurrency: int
+    # Seconds, after which the provider counts as overloaded.
+    timeout: float
 
     @cached_property
     def backend(self) -> Provider:
@@ -42,6 +44,7 @@ def get_alias(name: str) -> ProviderAlias:
         trust_zone=TrustZone(entry.get("TRUST_ZONE", TrustZone.EXTERNAL)),
         concurrency=entry.get("CONCURRENCY", 100),
         initial_concurrency=entry.get("INITIAL_CONCURRENCY", 20),
+        timeout=entry.get("OPTIONS", {}).get("timeout", 120),
     )
 
 

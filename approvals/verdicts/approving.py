@@ -20,6 +20,7 @@ def approve(
     edits: Mapping[str, str] | None = None,
     comment: str = "",
     seen: Collection[str] = (),
+    background: bool = False,
 ) -> Verdict:
     """Write what the card with this digest shows.
 
@@ -40,4 +41,4 @@ def approve(
         kind = Verdict.Kind.EDITED if result.is_edited else Verdict.Kind.APPROVED
         return case.record(kind, comment, proposed=result.shown, stored=result.stored)
 
-    return decide(approver, run_id, digest, rule)
+    return decide(approver, run_id, digest, rule, background=background)

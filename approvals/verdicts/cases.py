@@ -12,6 +12,7 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext
 
+from agent_runtime.conf import settings
 from agent_runtime.database import primary
 from agent_runtime.engine import resume, transitions
 from agent_runtime.fields import Change
@@ -86,7 +87,12 @@ def state_of(run: Run) -> Termination | Status:
 
 @primary()
 def decide(
-    who: User | Access, run_id: int, digest: str, rule: Callable[[Case], Verdict | Refused]
+    who: User | Access,
+    run_id: int,
+    digest: str,
+    rule: Callable[[Case], Verdict | Refused],
+    *,
+    background: bool = False,
 ) -> Verdict:
     """Claim the card and let `rule` decide it.
 
@@ -98,6 +104,8 @@ def decide(
         run = transitions.claim_card(run_id, digest)
         if run is None:
             raise _not_claimed(access, run_id, digest)
+        # Where whatever follows the verdict is executed.
+        run.background = background or settings.USE_CELERY
         gate = Gate(access.at(run))
         is_own = access.user.pk == run.requester_id
         job = job_of(run, gate if is_own else Gate(Access(run.requester, run.host), gate.policy))

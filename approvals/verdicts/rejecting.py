@@ -23,7 +23,9 @@ def deny(approver: User | Access, run_id: int, digest: str, reason: str = "") ->
     return decide(approver, run_id, digest, rule)
 
 
-def ask_for_changes(approver: User | Access, run_id: int, digest: str, comment: str) -> Verdict:
+def ask_for_changes(
+    approver: User | Access, run_id: int, digest: str, comment: str, *, background: bool = False
+) -> Verdict:
     """Continue the same run with the comment. Its answer is a new card with a new digest."""
     if not (comment := clean_comment(comment)):
         raise Refused(Why.INVALID, gettext("Say what should change."))
@@ -32,7 +34,7 @@ def ask_for_changes(approver: User | Access, run_id: int, digest: str, comment: 
         begin_rework(case.job, comment)
         return case.record(Verdict.Kind.CHANGES_ASKED, comment, proposed=case.card.changes)
 
-    return decide(approver, run_id, digest, rule)
+    return decide(approver, run_id, digest, rule, background=background)
 
 
 @primary()

@@ -68,7 +68,11 @@ class ActionAdmin(PageAdmin):
             for label, model in self.access(request).subject_models().items()
             if (offers := catalogue.offers(model))
         ]
-        context = {"title": gettext("Actions"), "sections": sections, "limit": input_limit()}
+        context = {
+            "title": gettext("Actions"),
+            "sections": sections,
+            "limit": input_limit(background=False),
+        }
         return self.render(request, "editor_actions/catalogue.html", context)
 
     def confirm(self, request: HttpRequest) -> HttpResponse:
@@ -103,7 +107,9 @@ class ActionAdmin(PageAdmin):
     def _paste(self, request: HttpRequest, catalogue: Catalogue) -> HttpResponse:
         model = self._model(request, request.POST.get("model", ""))
         offer = catalogue.offer(request.POST.get("action", ""), model)
-        ids = parse_ids(request.POST.get("ids", ""), model, input_limit(), catalogue.access)
+        ids = parse_ids(
+            request.POST.get("ids", ""), model, input_limit(background=False), catalogue.access
+        )
         selection = keep_selection(request.user, offer.name, model, ids)
         return redirect(confirmation_url(self.admin_site, selection.pk))
 

@@ -152,7 +152,7 @@ class Confirmation:
 
     @property
     def cap(self) -> int:
-        return cap()
+        return cap(background=False)
 
     @cached_property
     def past_cost(self) -> Decimal | None:

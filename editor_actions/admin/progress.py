@@ -136,7 +136,7 @@ class Progress:
 
     @property
     def next_size(self) -> int:
-        return min(cap(), int(self.batch.skipped_counts.get(Skip.OVER_CAP, 0)))
+        return min(cap(background=False), int(self.batch.skipped_counts.get(Skip.OVER_CAP, 0)))
 
     @property
     def time_left(self) -> str:

@@ -38,12 +38,12 @@ INPUTS_PER_RUN = 5
 MAX_NOTE_LENGTH = 1000
 
 
-def cap() -> int:
-    return QUEUE_CAP if settings.USE_CELERY else REQUEST_CAP
+def cap(*, background: bool) -> int:
+    return QUEUE_CAP if background or settings.USE_CELERY else REQUEST_CAP
 
 
-def input_limit() -> int:
-    return cap() * INPUTS_PER_RUN
+def input_limit(*, background: bool) -> int:
+    return cap(background=background) * INPUTS_PER_RUN
 
 
 @dataclass(kw_only=True)
@@ -54,6 +54,7 @@ class BatchPlan:
     note: str
     choices: dict[str, Any]
     only_empty: bool
+    background: bool
     keys: list[Any]
     junk: int
     cut: bool
@@ -69,12 +70,19 @@ class BatchPlan:
 
     @property
     def is_queued(self) -> bool:
-        return len(self.records) > REQUEST_CAP
+        return bool(self.records) and (self.background or not self.is_opened)
+
+    @property
+    def is_opened(self) -> bool:
+        """Whether every record has been read in full."""
+        return len(self.records) <= REQUEST_CAP
 
     @property
     def skipped_counts(self) -> Counter[Skip]:
         counts = Counter(each.kind for each in self.skipped)
-        counts[Skip.OVER_CAP] += self.portion.beyond(input_limit()) if self.portion else 0
+        counts[Skip.OVER_CAP] += (
+            self.portion.beyond(input_limit(background=self.background)) if self.portion else 0
+        )
         return +counts
 
     @property
@@ -98,7 +106,7 @@ class BatchPlan:
     @cached_property
     def sample(self) -> list[ActionJob]:
         """A run for each record, or for some if the batch is queued."""
-        if not self.is_queued:
+        if self.is_opened:
             return self.jobs
         spread = self.records[:: len(self.records) // REQUEST_CAP][:REQUEST_CAP]
         whole = self.catalogue.access.records(self.model, (each.pk for each in spread))
@@ -151,12 +159,13 @@ def plan_batch(
     *,
     only_empty: bool | None = None,
     choices: Mapping[str, Any] | None = None,
+    background: bool = False,
 ) -> BatchPlan:
     """Spends and stores nothing. Raises `NotOffered`, or `ValidationError` for note and choices."""
     access = Access.for_user(user, model)
     catalogue = Catalogue(access)
     offer = catalogue.offer(action, model)
-    limit = input_limit()
+    limit = input_limit(background=background)
     parsed = (
         ids.parse(model, limit)
         if isinstance(ids, Portion)
@@ -170,6 +179,7 @@ def plan_batch(
         note=_clean_note(note),
         choices=bind_choices(offer.action, access, choices or {}),
         only_empty=only_empty and offer.has_only_empty,
+        background=background,
         keys=parsed.keys,
         junk=parsed.junk,
         cut=parsed.cut,
@@ -193,9 +203,9 @@ def _clean_note(note: str) -> str:
 def _fill(plan: BatchPlan, keys: list[Any]) -> None:
     seen = plan.portion.earlier_keys() if plan.portion else set()
     # Keys this many can make a queued batch, whose records are only read in full by its workers.
-    may_queue = settings.USE_CELERY and len(keys) > REQUEST_CAP
+    limit = cap(background=plan.background)
+    may_queue = min(limit, len(keys)) > REQUEST_CAP
     entries = _entries(plan, keys, seen, is_light=may_queue)
-    limit = cap()
     while len(plan.records) < limit and (chunk := _take(entries, limit - len(plan.records))):
         plan.consumed += len(chunk)
         records = [each for each in chunk if not isinstance(each, Skipped)]

@@ -9,7 +9,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import Model
 
 from agent_runtime.database import outside_transaction, primary
-from agent_runtime.engine import dispatch_on_commit, execute_here, store, store_copies, transitions
+from agent_runtime.engine import execute_here, store, store_copies, transitions, wake
 from agent_runtime.hosts import Access
 from agent_runtime.models import WORKING, Run, Status, Termination
 from agent_runtime.users import User, display_name
@@ -32,12 +32,22 @@ def start_batch(
     *,
     only_empty: bool | None = None,
     choices: Mapping[str, Any] | None = None,
+    background: bool = False,
     batch_id: UUID | None = None,
     origin: str = "",
     send_mail: bool = True,
 ) -> Batch:
     """Plan afresh and start one run per record. A `batch_id` used before starts nothing."""
-    plan = plan_batch(user, action, model, ids, note, only_empty=only_empty, choices=choices)
+    plan = plan_batch(
+        user,
+        action,
+        model,
+        ids,
+        note,
+        only_empty=only_empty,
+        choices=choices,
+        background=background,
+    )
     return start_plan(plan, batch_id or uuid4(), origin=origin, send_mail=send_mail)
 
 
@@ -61,7 +71,7 @@ def start_plan(
                 raise
             plan = plan.again()
     if plan.is_queued:
-        dispatch_on_commit(plan.offer.configuration.provider_name)
+        wake(plan.offer.configuration.provider_name)
     elif plan.jobs:
         execute_here(plan.jobs)
         if send_mail:

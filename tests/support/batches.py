@@ -3,15 +3,14 @@
 import pytest
 from django import forms
 
-from agent_runtime.engine import dispatch
 from tests.apps.shop.models import Category, Product
 
 
 @pytest.fixture
-def no_workers(settings, monkeypatch):
+def no_workers(settings):
     """Celery is on, and nobody takes its messages."""
     settings.AGENT_USE_CELERY = True
-    monkeypatch.setattr(dispatch, "publish", lambda *args, **kwargs: None)
+    settings.AGENT_RUNNER = "agent_runtime.runners.Command"
 
 
 @pytest.fixture

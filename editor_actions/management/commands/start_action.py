@@ -114,7 +114,7 @@ class Command(BaseCommand):
     def _plans(self, keys: list[Any]) -> Iterator[BatchPlan]:
         start = 0
         while start < len(keys):
-            chunk = keys[start : start + input_limit()]
+            chunk = keys[start : start + input_limit(background=False)]
             plan = plan_batch(self.access, self.action, self.model, chunk, **self.inputs)
             beyond = len(chunk) - plan.consumed
             dealt_with = plan.skipped[: len(plan.skipped) - beyond]

@@ -1,0 +1,42 @@
+"""Provider calls, each on a thread of its own. Nothing here touches the database."""
+
+import threading
+import time
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from agent_runtime.engine import steps
+from agent_runtime.engine.steps import Answer, Step
+
+# Answers that arrive close together share their queries. The wait for more is a small share of
+# the time that the first has taken, within these bounds in seconds.
+GROUP = 20
+GATHER_SHARE, SHORTEST_GATHER, LONGEST_GATHER = 0.05, 0.005, 0.25
+
+
+class InFlight:
+    def __init__(self) -> None:
+        self.steps: set[Step] = set()
+        self._answers: SimpleQueue[Answer] = SimpleQueue()
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def send(self, step: Step) -> None:
+        self.steps.add(step)
+        # Not a pool, which refuses work as soon as the interpreter begins to shut down.
+        threading.Thread(
+            target=lambda: self._answers.put(steps.send(step)), name="agent-send", daemon=True
+        ).start()
+
+    def answers(self, timeout: float) -> list[Answer]:
+        """Waits for the first one up to `timeout` seconds."""
+        found = []
+        with suppress(Empty):
+            found.append(self._answers.get(timeout=timeout))
+            gather = min(max(found[0].seconds * GATHER_SHARE, SHORTEST_GATHER), LONGEST_GATHER)
+            end = time.monotonic() + gather
+            while len(found) < min(GROUP, len(self.steps)):
+                found.append(self._answers.get(timeout=max(end - time.monotonic(), 0)))
+        self.steps.difference_update(answer.step for answer in found)
+        return found

@@ -1,0 +1,122 @@
+"""Working through one provider's queue. Every runner does it this way."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from django.db.models import Min, Q
+from django.utils import timezone
+
+from agent_runtime.database import primary
+from agent_runtime.engine import pacing, transitions
+from agent_runtime.engine.driver import Driver
+from agent_runtime.engine.job import Job, job_for
+from agent_runtime.engine.scheduling import resume
+from agent_runtime.models import Run
+from agent_runtime.models.states import Status
+
+# Seconds between looks at the queue.
+POLL = 0.25
+LONGEST_POLL = 5
+# Runs are claimed only if they can be sent within this many seconds, and else given back.
+LOOK_AHEAD = 2
+LONGEST_HOLD = 5
+
+
+class Worker:
+    def __init__(self, provider: str) -> None:
+        self.provider = provider
+        self.driver = Driver()
+        self._claim_at = 0.0
+
+    @primary()
+    def work(self, goes_on: Callable[[], bool] = lambda: True) -> None:
+        """Until it has nothing in hand, or is told to stop. Then call `land()`."""
+        driver = self.driver
+        while goes_on():
+            # Those that are prepared leave first, so that no place is empty while we claim.
+            driver.send_due()
+            has_claimed = self._claim()
+            driver.send_due()
+            self._release_held()
+            self._report()
+            if driver.is_busy:
+                self._take_answers()
+            elif not has_claimed:
+                return
+
+    @primary()
+    def land(self, until_left: int = 0) -> None:
+        """Send nothing more, and take the answers that are on their way."""
+        while True:
+            self.driver.release(self.driver.pending)
+            self._report()
+            if len(self.driver.in_flight) <= until_left:
+                return
+            self._take_answers()
+
+    def _take_answers(self) -> None:
+        in_flight = len(self.driver.in_flight)
+        self.driver.take_answers(POLL)
+        if len(self.driver.in_flight) < in_flight:
+            self._claim_at = 0
+
+    def _claim(self) -> bool:
+        if time.monotonic() < self._claim_at and self.driver.is_busy:
+            return False
+        with pacing.locked_pace(self.provider) as pace:
+            # A few are prepared ahead, to leave as soon as a place falls free.
+            wanted = pace.places + len(self.driver.in_flight) // 4 - self._places_taken()
+            if pace.interval:
+                wanted = min(wanted, 1 + int(LOOK_AHEAD / pace.interval) - len(self.driver.pending))
+            wanted = min(wanted, pacing.BURST) if pace.wait <= LOOK_AHEAD else 0
+            runs = transitions.claim_next(self.provider, wanted) if wanted > 0 else []
+        self._claim_at = time.monotonic() + (0 if len(runs) == pacing.BURST else POLL)
+        jobs = list(map(job_for, runs))
+        for alike in _grouped(jobs, lambda run: (run.requester_id, run.configuration_id)):
+            # Whatever fails here fails again for its own run, which is then ended.
+            with suppress(Exception):
+                alike[0].load_together(alike)
+        self.driver.add(jobs)
+        return bool(jobs)
+
+    def _places_taken(self) -> int:
+        """Runs that wait for a retry keep their place, so that an outage draws no others in."""
+        takes_a_place = Q(status=Status.RUNNING) | Q(not_before__gt=timezone.now())
+        return Run.objects.filter(takes_a_place, provider=self.provider).count()
+
+    def _release_held(self) -> None:
+        driver, now = self.driver, time.monotonic()
+        is_paused = driver.pace and driver.pace.wait > LOOK_AHEAD
+        driver.release(
+            [s for s in driver.pending if is_paused or now - s.not_before > LONGEST_HOLD]
+        )
+
+    def _report(self) -> None:
+        done, self.driver.done = self.driver.done, []
+        for job in done:
+            if not job.run.is_live:
+                resume(job)
+        for alike in _grouped(done, lambda run: None):
+            alike[0].report_progress(alike)
+
+
+def next_look(provider: str) -> float | None:
+    """Seconds until the queue is worth another look. None if it is empty."""
+    queued = Run.objects.filter(status=Status.QUEUED, provider=provider, background=True)
+    if not queued.exists():
+        return None
+    if (pause := pacing.pace_of(provider).wait) > LOOK_AHEAD:
+        return pause - LOOK_AHEAD / 2
+    now = timezone.now()
+    retry = queued.filter(not_before__gt=now).aggregate(at=Min("not_before"))["at"]
+    return min((retry - now).total_seconds(), LONGEST_POLL) if retry else 1
+
+
+def _grouped(jobs: Iterable[Job[Any]], key: Callable[[Run], Any]) -> Iterable[list[Job[Any]]]:
+    groups = defaultdict(list)
+    for job in jobs:
+        groups[type(job), key(job.run)].append(job)
+    return groups.values()
