@@ -24,7 +24,7 @@ class Edit(ABC):
     """Changes to one record, as if a person had entered them and not yet saved."""
 
     problems: set[Problem]
-    # With their values as the host has cleaned it.
+    # With their values as the host has cleaned them.
     changes: list[Change]
 
     @abstractmethod
