@@ -21,6 +21,8 @@ INSTALLED_APPS += ["tests.apps.shop", "tests.apps.newsroom"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 AGENT_TOKENIZER_DIR = Path(_data) / "tokenizer"
 AGENT_PROVIDERS = {"default": {"BACKEND": "agent_runtime.providers.Offline"}}
+# A page has then done its work when it answers. Browser tests use the default runner.
+AGENT_RUNNER = "agent_runtime.runners.Caller"
 
 # A file, so that other processes can share it. A name of its own, so that suites can overlap.
 _is_sqlite = "sqlite" in DATABASES["default"]["ENGINE"]

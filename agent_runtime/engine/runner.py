@@ -1,6 +1,8 @@
 """What a runner is: where queued runs execute."""
 
+import logging
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache
 
 from django.db import transaction
@@ -8,11 +10,17 @@ from django.utils.module_loading import import_string
 
 from agent_runtime.conf import settings
 
+logger = logging.getLogger("agent_runtime")
+
 
 class Runner(ABC):
     @abstractmethod
     def wake(self, provider: str) -> None:
         """See to it that the provider's queue is worked through. It is called often."""
+
+    def once_stored(self, work: Callable[[], None]) -> None:
+        """Do it as soon as this runner can see the runs that the caller has queued."""
+        transaction.on_commit(work)
 
 
 def get_runner() -> Runner:
@@ -23,8 +31,16 @@ def get_runner() -> Runner:
 
 
 def wake(provider: str) -> None:
-    # The runs are stored by then, so a failure here is left to the sweep.
-    transaction.on_commit(lambda: get_runner().wake(provider), robust=True)
+    runner = get_runner()
+
+    def try_to_wake() -> None:
+        try:
+            runner.wake(provider)
+        except Exception:
+            # The runs are stored by then, so they can be left to the sweep.
+            logger.exception("The runner for %r could not be woken.", provider)
+
+    runner.once_stored(try_to_wake)
 
 
 @cache

@@ -5,12 +5,14 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
 from django.db import connection, connections
 
+from agent_runtime.database import outside_transaction
 from agent_runtime.engine.runner import Runner, get_runner
 from agent_runtime.engine.sweep import sweep_overdue
 from agent_runtime.engine.worker import Worker, next_look
@@ -39,6 +41,10 @@ class Caller(Runner):
 
     def wake(self, provider: str) -> None:
         Worker(provider).work()
+
+    def once_stored(self, work: Callable[[], None]) -> None:
+        # A TestCase never commits, but this runner shares its connection.
+        outside_transaction(work)
 
 
 class Thread(Runner):

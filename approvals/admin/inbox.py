@@ -220,12 +220,18 @@ def _decide(request: HttpRequest, access: Access, run_id: int, draft: Draft) -> 
         case "approve":
             seen = request.POST.getlist("seen")
             return approve(
-                access, run_id, digest, edits=draft.edits, comment=draft.comment, seen=seen
+                access,
+                run_id,
+                digest,
+                edits=draft.edits,
+                comment=draft.comment,
+                seen=seen,
+                background=True,
             )
         case "deny":
             return deny(access, run_id, digest, draft.comment)
         case "ask":
-            return ask_for_changes(access, run_id, digest, draft.comment)
+            return ask_for_changes(access, run_id, digest, draft.comment, background=True)
     raise BadRequest("The form names no verdict.")
 
 

@@ -71,7 +71,7 @@ class ActionAdmin(PageAdmin):
         context = {
             "title": gettext("Actions"),
             "sections": sections,
-            "limit": input_limit(background=False),
+            "limit": input_limit(background=True),
         }
         return self.render(request, "editor_actions/catalogue.html", context)
 
@@ -108,7 +108,7 @@ class ActionAdmin(PageAdmin):
         model = self._model(request, request.POST.get("model", ""))
         offer = catalogue.offer(request.POST.get("action", ""), model)
         ids = parse_ids(
-            request.POST.get("ids", ""), model, input_limit(background=False), catalogue.access
+            request.POST.get("ids", ""), model, input_limit(background=True), catalogue.access
         )
         selection = keep_selection(request.user, offer.name, model, ids)
         return redirect(confirmation_url(self.admin_site, selection.pk))

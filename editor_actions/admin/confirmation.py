@@ -17,7 +17,7 @@ from editor_actions.admin.links import Link, record_links
 from editor_actions.admin.skipped import Kind, skipped_by_kind
 from editor_actions.batches.choices import as_choices, choices_form
 from editor_actions.batches.estimates import Estimate
-from editor_actions.batches.plans import BatchPlan, cap, plan_batch
+from editor_actions.batches.plans import QUEUE_CAP, BatchPlan, plan_batch
 from editor_actions.batches.selections import Portion
 from editor_actions.batches.skips import first_of_each_kind
 from editor_actions.catalogue import Catalogue
@@ -152,7 +152,7 @@ class Confirmation:
 
     @property
     def cap(self) -> int:
-        return cap(background=False)
+        return QUEUE_CAP
 
     @cached_property
     def past_cost(self) -> Decimal | None:
@@ -183,5 +183,11 @@ class Confirmation:
 
     def _plan(self, inputs: dict[str, Any], choices: dict[str, Any]) -> BatchPlan:
         return plan_batch(
-            self.access, self.offer.name, self.model, self.portion, choices=choices, **inputs
+            self.access,
+            self.offer.name,
+            self.model,
+            self.portion,
+            choices=choices,
+            background=True,
+            **inputs,
         )

@@ -21,7 +21,7 @@ from agent_runtime.users import is_superuser
 from approvals.visibility import visible_runs
 from editor_actions.admin.links import Link, record_links
 from editor_actions.admin.skipped import Kind, skipped_by_kind
-from editor_actions.batches.plans import cap
+from editor_actions.batches.plans import QUEUE_CAP
 from editor_actions.batches.restarts import FAILURES, LEFT_OUT, LEFTOVERS, left_over
 from editor_actions.batches.skips import Skip, Skipped
 from editor_actions.models import Batch, Restart, count_outcomes
@@ -136,7 +136,7 @@ class Progress:
 
     @property
     def next_size(self) -> int:
-        return min(cap(background=False), int(self.batch.skipped_counts.get(Skip.OVER_CAP, 0)))
+        return min(QUEUE_CAP, int(self.batch.skipped_counts.get(Skip.OVER_CAP, 0)))
 
     @property
     def time_left(self) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-# Without Celery that is every entry. Beyond it, entries are only counted.
+# Further entries are only counted.
 LISTED_PER_KIND = 100
 
 

@@ -100,7 +100,7 @@ class TaskAdmin(PageAdmin):
         if form.is_valid():
             origin = request.build_absolute_uri("/")
             try:
-                run = start_task(access, about, **form.cleaned_data, origin=origin)
+                run = start_task(access, about, **form.cleaned_data, origin=origin, background=True)
             except Declined as declined:
                 form.add_error(None, str(declined))
             else:
@@ -153,7 +153,8 @@ class TaskAdmin(PageAdmin):
         form = ContinueForm(request.POST)
         if form.is_valid():
             try:
-                continue_task(access, task, **form.cleaned_data, scope=_chosen_scope(request, task))
+                scope = _chosen_scope(request, task)
+                continue_task(access, task, **form.cleaned_data, scope=scope, background=True)
             except Declined as declined:
                 form.add_error(None, str(declined))
             else:
