@@ -1,20 +1,24 @@
 """Queued runs, with the test in the place of a worker."""
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from queue import Empty
 
 import pytest
-from celery import Celery
+from celery import Celery, current_app
 from celery.contrib.testing.app import setup_default_app
+from django.db import transaction
 from django.utils import timezone
 
-from agent_runtime import api, tasks
-from agent_runtime.budgets.reservations import reservations
+from agent_runtime import api
 from agent_runtime.engine import steps, transitions
+from agent_runtime.engine.admission import admit
 from agent_runtime.engine.job import job_for
-from agent_runtime.models import Run
+from agent_runtime.engine.runner import get_runner
+from agent_runtime.engine.worker import Worker
+from agent_runtime.models import Pace, Run
 from agent_runtime.models.states import WORKING
 from editor_actions.api import start_batch
 from tests.apps.shop.models import Product
@@ -29,8 +33,7 @@ class Message:
     eta: str | None
 
     def deliver(self):
-        assert self.task == tasks.execute.name
-        tasks.execute(*self.args, **self.kwargs)
+        current_app.tasks[self.task](*self.args, **self.kwargs)
 
 
 class Broker:
@@ -52,24 +55,38 @@ class Broker:
         return self._messages
 
     def deliver_next(self):
+        """One shift of a worker, which may take many runs. A delayed message arrives at once."""
         message = self.messages.pop(0)
         if message.eta:
-            Run.objects.filter(pk=message.args[0], status="queued").update(not_before=None)
+            let_pauses_pass()
         message.deliver()
 
     def drain(self):
-        while self.messages:
+        for _ in range(200):
+            if not self.messages:
+                return
             self.deliver_next()
+        pytest.fail("The workers keep sending messages.")
 
 
 @pytest.fixture
 def broker(transactional_db, settings):
     settings.AGENT_USE_CELERY = True
+    settings.AGENT_RUNNER = "agent_runtime.runners.Celery"
     app = Celery(broker="memory://", set_as_current=False)
     with setup_default_app(app):
         app.set_current()
         app.set_default()
         yield Broker(app)
+
+
+@pytest.fixture
+def thread_runner(transactional_db, settings):
+    """The runner of a site without Celery. `join()` waits until the queue is empty."""
+    settings.AGENT_RUNNER = "agent_runtime.runners.Thread"
+    runner = get_runner()
+    yield runner
+    runner.stop()
 
 
 @pytest.fixture
@@ -97,15 +114,42 @@ def enqueue(broker, fake, editor, product):
     return lambda: api.enqueue(editor, "Write a teaser.", tools=["write_teaser"], subject=product)
 
 
+def work_on(count=1):
+    """One step of the next few runs in the queue. The broker's messages stay where they are."""
+    worker = Worker("default")
+    with transaction.atomic():
+        runs = transitions.claim_next("default", count)
+    worker.driver.add(map(job_for, runs))
+    worker.driver.send_due()
+    worker.land()
+
+
+def let_pauses_pass():
+    """Those of single runs after an error, and those of a provider after a rate limit."""
+    Run.objects.filter(status="queued").update(not_before=None)
+    Pace.objects.update(next_send_at=timezone.now(), paused_until=None)
+
+
 def let_deadlines_pass():
-    past = timezone.now() - timedelta(seconds=1)
+    """Leases end, and messages that have not arrived count as lost."""
+    past = timezone.now() - timedelta(days=1)
     Run.objects.filter(status__in=WORKING, lease_ends_at__isnull=False).update(lease_ends_at=past)
+    Pace.objects.exclude(message_due_at=None).update(message_due_at=past)
+
+
+def claim(run_id):
+    """Take one run off the queue, as a worker does. None if it is not there."""
+    return transitions._claim(run_id, status="queued")
 
 
 def stall_after_reserving(run_id):
     """Do what a worker does before it sends. Returns its step."""
-    step = steps.prepare(job_for(transitions.claim(run_id)))
-    with reservations(step.run, step.job.configuration) as room:
-        step.request, step.reservation = room.reserve(step.run, step.request, step.input_tokens)
-        step.reservation.save()
+    (step,) = admit([steps.prepare(job_for(claim(run_id)))]).admitted
     return step
+
+
+def wait_until(condition, seconds=60):
+    give_up = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < give_up, "It did not happen in time."
+        time.sleep(0.02)

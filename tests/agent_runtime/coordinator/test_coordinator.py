@@ -15,7 +15,7 @@ from agent_runtime.api import (
 )
 from agent_runtime.coordinator import conversations
 from agent_runtime.coordinator.jobs import PlannerJob
-from agent_runtime.engine import dispatch, scheduling, steps
+from agent_runtime.engine import scheduling, steps
 from agent_runtime.models import Conversation, Run, ToolSetting
 from approvals.api import Refused, ask_for_changes, deny, undo
 from approvals.models import Verdict
@@ -191,19 +191,12 @@ class TestStarting:
 
 
 class TestHandOver:
-    def test_a_worker_hands_over_to_a_worker(
-        self, transactional_db, fake, planner, start, settings, monkeypatch
-    ):
-        sent = []
-        settings.AGENT_USE_CELERY = True
-        monkeypatch.setattr(dispatch, "publish", sent.extend)
+    def test_a_worker_hands_over_to_a_worker(self, broker, fake, planner, start):
         fake.answer = text("Done.")
         plan = start()
         assert fake.count == 0
-        for run_id in sent:
-            scheduling.execute_queued(run_id)
-        assert sent == [plan.pk, latest().pk]
-        assert latest().outcome == Termination.FINISHED
+        broker.drain()
+        assert (latest().planner, latest().outcome) == (plan, Termination.FINISHED)
 
     def test_a_planner_cancelled_in_flight_starts_no_executor(
         self, fake, planner, start, editor, conversation, monkeypatch
