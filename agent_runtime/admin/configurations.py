@@ -64,7 +64,8 @@ class LanguageModelForm(forms.ModelForm):  # type: ignore[type-arg]
             field.help_text = _("Addresses and keys are in the setting AGENT_PROVIDERS.")
         if field := self.fields.get("context_size"):
             field.required, field.initial = False, None
-            field.help_text = f"{field.help_text} {_('Leave empty to have it looked up.')}"
+            hint = _("Leave empty to have it looked up.")
+            field.help_text = f"{field.help_text} {hint}"
         if (field := self.fields.get("name")) and not self.instance.pk:
             hint = _("If it is a known model, prices that you leave empty are filled in.")
             field.help_text = f"{field.help_text} {hint}"

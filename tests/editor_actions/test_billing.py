@@ -10,6 +10,7 @@ from agent_runtime.providers.prices import Prices
 from editor_actions.api import start_batch
 from tests.apps.shop.models import Product
 from tests.conftest import make_products
+from tests.fake_provider import call
 
 LONG_GUIDE = "Write plainly, and never promise a date of delivery. " * 150
 
@@ -37,6 +38,13 @@ def test_claudes_hidden_tool_tokens_are_reserved(editor, fake, name, requests):
     Budget.objects.create(daily_tokens=1200)
     start(editor, 1)
     assert fake.count == requests
+
+
+def test_an_answer_to_a_truncated_request_is_charged_but_makes_no_card(fake, propose):
+    fake.answer = call(usage=(4096, 20))
+    run = propose(*make_products(1, body="The glasshouse opens every day. " * 1500))
+    assert (run.outcome, run.proposal, run.tokens, fake.count) == ("failed", {}, 4116, 1)
+    assert "read only 4096 tokens" in run.explanation
 
 
 def test_a_cache_write_without_a_price_costs_a_quarter_more():
