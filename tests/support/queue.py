@@ -7,12 +7,12 @@ from datetime import timedelta
 from queue import Empty
 
 import pytest
-from celery import Celery, current_app
+from celery import Celery
 from celery.contrib.testing.app import setup_default_app
 from django.db import transaction
 from django.utils import timezone
 
-from agent_runtime import api
+from agent_runtime import api, tasks
 from agent_runtime.engine import steps, transitions
 from agent_runtime.engine.admission import admit
 from agent_runtime.engine.job import job_for
@@ -33,7 +33,7 @@ class Message:
     eta: str | None
 
     def deliver(self):
-        current_app.tasks[self.task](*self.args, **self.kwargs)
+        getattr(tasks, self.task.removeprefix("agent_runtime."))(*self.args, **self.kwargs)
 
 
 class Broker:
