@@ -20,13 +20,16 @@ PARTS = {
     "estimate": (0, ["sqlite"]),
     "startup": (0, ["sqlite"]),
     "diff": (0, ["sqlite"]),
-    "scale": (0.5, ["postgresql"]),
+    "scale": (0.5, ["stock", "postgresql", "celery"]),
 }
+NEED_SERVICES = {"postgresql", "celery"}
+# These start providers of their own.
+WITH_PEERS = ["compare", "rate_limit"]
 
 
 @contextmanager
 def database_url(host):
-    if host != "postgresql":
+    if host not in NEED_SERVICES:
         yield ""
         return
     import psycopg
@@ -42,7 +45,7 @@ def database_url(host):
 
 def run(part, latency, host):
     print(f"\n## {part} on {host}", flush=True)
-    if host == "postgresql" and not os.environ.get("TEST_DATABASE_URL"):
+    if host in NEED_SERVICES and not os.environ.get("TEST_DATABASE_URL"):
         print("\nLeft out: it needs the PostgreSQL and Redis that `.ci/services` starts.")
         return
     with (
@@ -56,12 +59,12 @@ def run(part, latency, host):
 
 
 def main():
-    names = ["compare", *PARTS]
+    names = [*WITH_PEERS, *PARTS]
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(names))
     for part in parser.parse_args().parts or names:
-        if part == "compare":
-            subprocess.run([sys.executable, "-m", "benchmarks.compare"], check=True)
+        if part in WITH_PEERS:
+            subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], check=True)
         elif part in PARTS:
             latency, hosts = PARTS[part]
             for host in hosts:

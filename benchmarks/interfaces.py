@@ -28,8 +28,7 @@ def main(url, folder):
             start_batch(editor, site.ACTION, Article, batch)
 
     def by_page(keys):
-        for batch in twenties(keys):
-            browsing.start(editing, browsing.confirmation(editing, batch))
+        browsing.start_and_wait(editing, browsing.confirmation(editing, keys))
 
     def by_command(keys):
         options = {"user": "editor", "filter": [f"pk__gte={keys[0]}"], "stdout": io.StringIO()}

@@ -23,19 +23,23 @@ def main(url, folder):
         return json.load(urlopen(f"{url}/stats"))["requests"]
 
     editing, approving = browsing.client_for(editor), browsing.client_for(approver)
-    api, page, clicks, calls = [], [], [], 0
+    api, page, answers, clicks, calls = [], [], [], [], 0
     for turn in range(1 + ROUNDS):
         keys = range(turn * 2 * work.BATCH + 1, (turn + 1) * 2 * work.BATCH + 1)
         site.add_articles(keys)
         api.append(timed(start_batch, editor, site.ACTION, Article, keys[: work.BATCH])[1])
         confirmation = browsing.confirmation(editing, keys[work.BATCH :])
-        page.append(timed(browsing.start, editing, confirmation)[1])
+        answered, finished = timed(browsing.start_and_wait, editing, confirmation)
+        answers.append(answered)
+        page.append(finished)
         cards, before = pending(approver), requests_served()
         assert len(cards) == len(keys)
         clicks += [browsing.click_approve(approving, card) for card in cards]
         calls += requests_served() - before
-    header = ["20 by API", "20 by page", "First of the process", "Approve click", "Its requests"]
-    row = [round(median(api[1:])), round(median(page[1:])), round(api[0]), median(clicks), calls]
+    header = ["20 by API", "20 by page", "The page answers", "First of the process"]
+    header += ["Approve click", "Its requests"]
+    row = [round(median(times[1:])) for times in (api, page, answers)]
+    row += [round(api[0]), median(clicks), calls]
     table("Until all are waiting, or the answer (ms)", header, [row])
 
 

@@ -34,6 +34,10 @@ class Contestant:
         for key in keys:
             self.propose([key])
 
+    def propose_all(self, keys):
+        inputs = self.editor, site.ACTION, self.model, keys
+        return site.wait_for(self.actions.start_batch(*inputs, background=True))
+
     def approve(self, keys):
         for proposal in self.approvals.pending(self.approver):
             self.approvals.approve(self.approver, proposal.run_id, proposal.digest)

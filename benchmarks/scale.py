@@ -1,4 +1,4 @@
-"""A large batch on real Celery workers, with the database and the broker on the same cores."""
+"""Large batches on a thread or a Celery worker, with all services on the same cores."""
 
 import json
 import os
@@ -9,65 +9,81 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import urlopen
 
+from benchmarks import work
 from benchmarks.host import site
 from benchmarks.report import table, timed
 
-WORKERS, THREADS, LATENCY = 2, 50, 0.5
-LONGEST = 600
+IN_FLIGHT, LATENCY = 100, 0.5
 COUNTS = (200, 1000, 10_000)
+SYNCHRONOUS_BATCHES = 10
 
 
 @contextmanager
-def workers():
-    command = [sys.executable, "-m", "editor_site", "worker", "--no-beat", "--loglevel=ERROR"]
-    environment = {**os.environ, "WORKER_CONCURRENCY": str(THREADS)}
-    processes = [
-        subprocess.Popen([*command, f"-nbench{n}"], env=environment, stdout=subprocess.DEVNULL)
-        for n in range(WORKERS)
-    ]
-    try:
-        yield processes
-    finally:
-        for process in processes:
-            process.terminate()
-        for process in processes:
-            process.wait()
+def celery_worker():
+    """A stock prefork worker. Yields a function that lists its children."""
+    command = [sys.executable, "-m", "celery", "--app=editor_site.celery", "worker"]
+    options = ["--pool=prefork", "--concurrency=2", "--loglevel=ERROR"]
+    with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL) as worker:
+        try:
+            yield lambda: Path(f"/proc/{worker.pid}/task/{worker.pid}/children").read_text().split()
+        finally:
+            worker.terminate()
+
+
+@contextmanager
+def this_process():
+    yield lambda: ["self"]
 
 
 def megabytes(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
+    status = Path(f"/proc/{process}/status").read_text()
     return int(status.split("VmRSS:")[1].split()[0]) / 1024
 
 
+def cpu_milliseconds(process):
+    user, system = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) * 1000 / os.sysconf("SC_CLK_TCK")
+
+
 def main(url, folder):
-    os.environ["CELERY_BROKER_URL"] = os.environ["TEST_REDIS_URL"]
+    is_celery = os.environ["BENCH_HOST"] == "celery"
+    if is_celery:
+        os.environ["CELERY_BROKER_URL"] = os.environ["TEST_REDIS_URL"]
     editor, _ = site.start(url, folder)
-    from agent_runtime.models.states import WORKING
     from benchmarks.host.models import Article
     from editor_actions.api import plan_batch, start_batch
 
-    rows, first = [], 1
-    with workers() as processes:
-        # The first batch waits for the workers to start, and is not reported.
+    def new_batch(count):
+        first = Article.objects.count() + 1
+        site.add_articles(keys := range(first, first + count))
+        return editor, site.ACTION, Article, keys
+
+    def synchronous_cpu():
+        inputs, before = new_batch(work.BATCH), time.process_time()
+        start_batch(*inputs)
+        return (time.process_time() - before) * 1000 / work.BATCH
+
+    rows = []
+    with celery_worker() if is_celery else this_process() as processes:
         for count in COUNTS:
-            keys = range(first, first + count)
-            first += count
-            site.add_articles(keys)
-            inputs = (editor, site.ACTION, Article, keys)
-            _, planning = timed(lambda i=inputs: plan_batch(*i).estimate)
-            started = time.perf_counter()
-            batch, starting = timed(start_batch, *inputs)
-            while batch.all_runs.filter(status__in=WORKING).exists():
-                assert time.perf_counter() - started < LONGEST, batch.counts()
-                time.sleep(0.25)
+            inputs = new_batch(count)
+            _, planning = timed(lambda i=inputs: plan_batch(*i, background=True).estimate)
+            started, before = time.perf_counter(), sum(map(cpu_milliseconds, processes()))
+            batch, starting = timed(start_batch, *inputs, background=True)
+            assert site.wait_for(batch) == count, batch.counts()
             seconds = time.perf_counter() - started
-            assert batch.counts() == {"waiting": count}, batch.counts()
+            cpu = (sum(map(cpu_milliseconds, processes())) - before) / count
             peak = json.load(urlopen(f"{url}/stats"))["peak"]
-            ideal = count * LATENCY / (WORKERS * THREADS)
-            memory = max(map(megabytes, processes))
-            rows.append([count, round(planning), round(starting), seconds, ideal, peak, memory])
+            ideal, memory = count * LATENCY / IN_FLIGHT, max(map(megabytes, processes()))
+            rows.append(
+                [count, round(planning), round(starting), seconds, ideal, peak, cpu, round(memory)]
+            )
     header = ["Records", "Estimate (ms)", "Start (ms)", "All waiting (s)", "Ideal (s)"]
-    table("On Celery", [*header, "Most in flight", "Worker memory (MB)"], rows[1:])
+    header += ["Most in flight", "CPU per record (ms)", "Memory (MB)"]
+    # The first batch waits for the runner to start.
+    table("On Celery" if is_celery else "On the thread", header, rows[1:])
+    samples = sorted(synchronous_cpu() for _ in range(SYNCHRONOUS_BATCHES))
+    print(f"\nCPU per record in a synchronous batch: {samples[len(samples) // 2]:.1f} ms")
 
 
 main(*sys.argv[1:])

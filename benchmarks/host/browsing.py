@@ -26,6 +26,13 @@ def start(client, page):
     assert answer.status_code == 302, "the batch did not start"
 
 
+def start_and_wait(client, page):
+    """Returns the milliseconds until the page has answered."""
+    _, milliseconds = timed(start, client, page)
+    site.wait_for(poll=0.005)
+    return milliseconds
+
+
 def click_approve(client, proposal):
     """Returns the milliseconds until the answer."""
     url = reverse("admin:approvals_proposal_card", args=[proposal.pk])

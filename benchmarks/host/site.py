@@ -1,6 +1,7 @@
 """Sets up an empty site in this process. Import models only after `start()`."""
 
 import os
+import time
 
 import django
 from django.core.management import call_command
@@ -38,6 +39,16 @@ def start(url, folder):
     editor.user_permissions.set(records)
     approver.user_permissions.set(records | Permission.objects.filter(codename="approve_proposal"))
     return editor, approver
+
+
+def wait_for(batch=None, poll=0.25):
+    """Until no run is queued or running. Returns how many of the batch have a proposal."""
+    from agent_runtime.models import Run
+    from agent_runtime.models.states import WORKING
+
+    while Run.objects.filter(status__in=WORKING).exists():
+        time.sleep(poll)
+    return batch and batch.counts().get("waiting", 0)
 
 
 def add_articles(keys, size=2048):

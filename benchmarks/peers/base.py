@@ -71,5 +71,18 @@ class AsyncPeer(Peer):
 
         self.runner.run(together())
 
+    def propose_all(self, keys, at_once):
+        """Returns how many have a proposal."""
+        places = asyncio.Semaphore(at_once)
+
+        async def in_turn(key):
+            async with places:
+                await self.suspend(key)
+
+        async def together():
+            return await asyncio.gather(*map(in_turn, keys), return_exceptions=True)
+
+        return self.runner.run(together()).count(None)
+
     def approve_one(self, key):
         self.runner.run(self.resume(key))

@@ -35,6 +35,12 @@ class Contestant(Peer):
         openings = [{"messages": [("user", self.prompt(key))]} for key in keys]
         self.agent.batch(openings, list(map(self.config, keys)), **self.run_options)
 
+    def propose_all(self, keys, at_once):
+        openings = [{"messages": [("user", self.prompt(key))]} for key in keys]
+        configs = [{**self.config(key), "max_concurrency": at_once} for key in keys]
+        results = self.agent.batch(openings, configs, return_exceptions=True)
+        return sum(not isinstance(result, Exception) for result in results)
+
     def approve_one(self, key):
         verdict = Command(resume={"decisions": [{"type": "approve"}]})
         self.agent.invoke(verdict, self.config(key), **self.run_options)
