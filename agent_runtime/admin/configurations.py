@@ -96,7 +96,10 @@ class LanguageModelAdmin(CurrencyMixin, ProviderNoticeAdmin):
             _("Prices"),
             {"fields": ["input_price", "output_price", "cache_read_price", "cache_write_price"]},
         ),
-        (_("Capabilities"), {"fields": ["context_size", "sees_images", "calls_tools"]}),
+        (
+            _("Capabilities"),
+            {"fields": ["context_size", "reasoning_effort", "sees_images", "calls_tools"]},
+        ),
     ]
 
     def get_urls(self) -> list[URLPattern]:

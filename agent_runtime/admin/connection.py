@@ -35,6 +35,7 @@ class ConnectionTest(AgentJob[AgentState]):
     """Offers a tool as an action does, since some servers refuse only such requests."""
 
     is_patient = False
+    is_narrow = True
 
     def build_request(self) -> Request:
         model = self.configuration.model

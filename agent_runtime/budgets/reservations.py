@@ -59,7 +59,7 @@ class Reservations:
         run_left = limits.run_tokens - run.tokens if limits.run_tokens else None
         tokens_left = min((n for n in (root_left, run_left) if n is not None), default=None)
 
-        grant = self.room.grant(input_tokens, tokens_left)
+        grant = self.room.grant(input_tokens, tokens_left, request.max_output_tokens)
         root_is_busy = root_left is not None and grant.spend.tokens > root_left - self._held(run)
         must_wait = not run.requests and self.room.is_needed_for_retries(grant.spend)
         if must_wait or root_is_busy or not self.room.hold(grant.spend):

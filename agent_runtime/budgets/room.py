@@ -37,8 +37,11 @@ class Room:
         self.prices = configuration.prices
         self.allowances = allowances
 
-    def grant(self, input_tokens: int, tokens_left: int | None = None) -> Grant:
-        """Size a request against what is settled. `tokens_left` is what its root allows."""
+    def grant(self, input_tokens: int, tokens_left: int | None = None, wanted: int = 0) -> Grant:
+        """Size a request against what is settled.
+
+        `tokens_left` is what its root allows, and `wanted` the request's own ceiling.
+        """
         if self.prices is None and any(each.unit == "cost" for each in self.allowances):
             raise OverBudget(
                 gettext(
@@ -46,7 +49,7 @@ class Room:
                     "Ask an administrator to enter its input and output price."
                 )
             )
-        ceiling = self._ceiling(input_tokens, tokens_left)
+        ceiling = self._ceiling(input_tokens, tokens_left, wanted)
         output = ceiling or self._context_left(input_tokens)
         cost = self.prices.highest_cost(input_tokens, output) if self.prices else None
         spend = Spend(1, input_tokens + output, cost)
@@ -73,8 +76,8 @@ class Room:
     def _context_left(self, input_tokens: int) -> int:
         return max(self.configuration.context_size - input_tokens, MIN_OUTPUT_TOKENS)
 
-    def _ceiling(self, input_tokens: int, tokens_left: int | None) -> int:
-        ceiling = self.configuration.max_output_tokens
+    def _ceiling(self, input_tokens: int, tokens_left: int | None, wanted: int) -> int:
+        ceiling = strictest(self.configuration.max_output_tokens, wanted)
         context_left = self._context_left(input_tokens)
         bounds = []
         if tokens_left is not None:

@@ -8,15 +8,17 @@ from typing import Any, ClassVar, cast
 
 from django.utils.translation import gettext
 
+from agent_runtime.budgets.calibration import input_to_reserve
 from agent_runtime.engine.job import SizedRequest, job_classes
 from agent_runtime.guardrails.checks import guard_output
 from agent_runtime.jobs import approval, opening, rework
+from agent_runtime.jobs.ceilings import Ceilings, fitted_ceilings
 from agent_runtime.jobs.requester import RequesterJob, State
 from agent_runtime.jobs.state import Reference
 from agent_runtime.models import Event, Run
 from agent_runtime.models.proposals import Proposed
 from agent_runtime.models.states import Ended, Termination
-from agent_runtime.providers.messages import Cache, Image, Reply, Request, Stop, ToolCall
+from agent_runtime.providers.messages import Cache, Image, Message, Reply, Request, Stop, ToolCall
 from agent_runtime.providers.prices import SHORTEST_CACHED
 from agent_runtime.records.refusals import Invalid, Refused
 from agent_runtime.tools.calls import refuse_calls, tool_spec
@@ -26,12 +28,16 @@ from agent_runtime.tools.preview import Preview, preview
 
 MAX_CORRECTION_LENGTH = 500
 MAX_EXPLANATION_LENGTH = 10_000
+ASK_AGAIN = "The answer was cut off. There is more room now, so give it again in full."
+ASK_SHORTER = "The answer was cut off at the output limit. Give a shorter one."
 
 
 class ToolJob(RequesterJob[State]):
     # Starts the system prompt. Every request pays for these words, so they are few.
     brief: ClassVar[str]
     most_calls: ClassVar[int] = 20
+    # It fills in known fields, so it needs little reasoning and an answer of a known size.
+    is_narrow: ClassVar[bool] = False
     # Its replies may quote any record that the requester can see.
     has_private_replies: ClassVar[bool] = True
     # Each approval is followed by further cards. Otherwise its cards are versions of one proposal.
@@ -71,6 +77,11 @@ class ToolJob(RequesterJob[State]):
     def request(self) -> SizedRequest:
         return self.sized(self.build_request())
 
+    @property
+    def most_input_tokens(self) -> int:
+        """Of the next request, by what the model has billed for earlier ones."""
+        return input_to_reserve(self.configuration.model, *self.request)
+
     def sized(self, request: Request) -> SizedRequest:
         hidden = self.configuration.provider.backend.hidden_tokens(request)
         return SizedRequest(request, super().sized(request).input_tokens + hidden)
@@ -95,7 +106,7 @@ class ToolJob(RequesterJob[State]):
             configuration.glossary and f"Glossary:\n{configuration.glossary}",
         ]
         first, *rest = self.run.messages
-        return Request(
+        request = Request(
             model=model.name if model else "",
             system="\n".join(filter(None, system)),
             messages=(replace(first, images=self.images), *rest),
@@ -107,8 +118,20 @@ class ToolJob(RequesterJob[State]):
             ),
             single_call=self.most_calls == 1,
             json_mode=len(tools) == 1 and bool(model and not model.calls_tools),
-            max_output_tokens=configuration.max_output_tokens,
+            effort=(model.reasoning_effort if model else "") or ("low" if self.is_narrow else ""),
         )
+        ceilings, is_widened = self.ceilings(request), tools and self._was_cut_off
+        return replace(
+            request, max_output_tokens=ceilings.widened if is_widened else ceilings.first
+        )
+
+    def ceilings(self, request: Request) -> Ceilings:
+        most = self.configuration.max_output_tokens
+        return fitted_ceilings(request, most) if self.is_narrow else Ceilings(most, most)
+
+    @property
+    def _was_cut_off(self) -> bool:
+        return any(message.get("text") == ASK_AGAIN for message in self.run.transcript[1:])
 
     @cached_property
     def images(self) -> tuple[Image, ...]:
@@ -125,7 +148,7 @@ class ToolJob(RequesterJob[State]):
             raise Ended(Termination.NOTHING_PROPOSED, text)
         try:
             if reply.stop is Stop.CUT_OFF:
-                raise Invalid("The answer was cut off at the output limit. Give a shorter one.")
+                raise Invalid(self._remedy_for_cut_off(message))
             calls, text = message.calls, message.text.strip()
             proposed = self.take_calls(calls) if calls else self.take_text(text)
         except Invalid as error:
@@ -133,6 +156,26 @@ class ToolJob(RequesterJob[State]):
             return None
         self.run.corrected = False
         return proposed
+
+    def _remedy_for_cut_off(self, message: Message) -> str:
+        """Raises `Ended` if asking again would only pay for the same result."""
+        request, input_tokens = self.request
+        room = min(self.ceilings(request).widened, self.configuration.context_size - input_tokens)
+        if not self.run.corrected:
+            if room > request.max_output_tokens:
+                return ASK_AGAIN
+            # A shorter translation or rewrite would be an incomplete one.
+            must_be_whole = any(tool.originals(self.subject) for tool in self.writers)
+            has_only_reasoned = not (message.text or message.calls)
+            if not (must_be_whole or has_only_reasoned):
+                return ASK_SHORTER
+        explanation = gettext(
+            "The model’s answer was cut off at the output limit, which reasoning counts towards. "
+            "Ask an administrator to check the output ceiling and the reasoning effort."
+        )
+        if self.run.corrected:
+            raise still_invalid(explanation)
+        raise Ended(Termination.FAILED, explanation)
 
     def correct(self, problem: str) -> None:
         if self.run.corrected:

@@ -33,6 +33,13 @@ def _price(name: Any, help_text: Any) -> "models.DecimalField[Decimal | None, De
 
 
 class LanguageModel(models.Model):
+    class Effort(models.TextChoices):
+        AUTOMATIC = "", _("Automatic: low for actions")
+        NONE = "none", _("No reasoning")
+        LOW = "low", _("Low")
+        MEDIUM = "medium", _("Medium")
+        HIGH = "high", _("High")
+
     name = models.CharField(
         _("name"), max_length=200, help_text=_("The model's name as the provider spells it.")
     )
@@ -40,12 +47,20 @@ class LanguageModel(models.Model):
     input_price = _price(_("input price"), _("Per million tokens. Empty means unknown."))
     output_price = _price(_("output price"), _("Per million tokens. Empty means unknown."))
     cache_read_price = _price(_("cache read price"), _("Empty means the input price."))
-    cache_write_price = _price(_("cache write price"), _("Empty means the input price."))
+    cache_write_price = _price(_("cache write price"), _("Empty means 1.25 times the input price."))
     context_size = models.PositiveIntegerField(
         _("context size"),
         default=DEFAULT_CONTEXT_SIZE,
         validators=[MinValueValidator(256)],
         help_text=_("Tokens that one request and its answer may hold together."),
+    )
+    reasoning_effort = models.CharField(
+        _("reasoning effort"),
+        max_length=10,
+        choices=Effort,
+        default=Effort.AUTOMATIC,
+        blank=True,
+        help_text=_("More is slower and costs more. Left out for a model that does not reason."),
     )
     sees_images = models.BooleanField(
         _("sees images"),
@@ -105,7 +120,9 @@ class Configuration(models.Model):
         help_text=_("One per line. A proposal that contains one is blocked."),
     )
     max_output_tokens = models.PositiveIntegerField(
-        _("output ceiling"), default=4096, help_text=_("Tokens per answer. 0 means no ceiling.")
+        _("output ceiling"),
+        default=8192,
+        help_text=_("The most tokens per answer, reasoning included. 0 means no ceiling."),
     )
     allowed_groups = models.JSONField(
         _("allowed tool groups"), default=list, blank=True, help_text=_("Empty means all.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
 from itertools import cycle, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from django.db.models import Count, Max, OuterRef, Q, Subquery
 
@@ -28,6 +28,18 @@ class Cover:
     runs_ahead: int
 
 
+class RunSize(NamedTuple):
+    """The most tokens of a run's first request, of its answer, and of a retry's answer."""
+
+    input: int
+    output: int
+    retry_output: int
+
+    @classmethod
+    def largest(cls, sizes: Sequence[Self]) -> Self:
+        return cls(*map(max, zip(*sizes, strict=True))) if sizes else cls(0, 0, 0)
+
+
 class _Ahead(NamedTuple):
     """Queued and running runs that are alike."""
 
@@ -40,12 +52,12 @@ class _Ahead(NamedTuple):
 
 
 def budget_cover(
-    gate: Gate, configuration: Configuration, sizes: Sequence[int], runs: int
+    gate: Gate, configuration: Configuration, sizes: Sequence[RunSize], runs: int
 ) -> Cover | None:
-    """`sizes` bound the input of each run, or of a sample. None if no budget applies."""
-    user_id, largest = gate.access.user.pk, max(sizes, default=0)
+    """`sizes` are those of each run, or of a sample. None if no budget applies."""
+    user_id, largest = gate.access.user.pk, RunSize.largest(sizes)
     # Before the meters: a run that ends in between then counts twice, never not at all.
-    ahead = list(_runs_ahead(user_id, configuration.pk, largest))
+    ahead = list(_runs_ahead(user_id, configuration.pk, largest.input))
     limits = allowances_of(user_id, configuration.pk)
     if not limits:
         return None
@@ -55,13 +67,14 @@ def budget_cover(
             return bool(group.requester_id == user_id)
         return group.configuration_id == configuration.pk
 
-    def covered(sizes: Iterable[int], retries: int) -> tuple[int, str]:
+    def covered(sizes: Iterable[RunSize], retries: int) -> tuple[int, str]:
         for limit in limits:
             limit.held = 0
         for group in ahead:
             theirs = gate.policy.configurations.get(group.configuration_id, configuration)
             if group.is_action:
-                spend = _action_spend(Room(theirs, []), group.size, retries)
+                size = RunSize(group.size, theirs.max_output_tokens, theirs.max_output_tokens)
+                spend = action_spend(Room(theirs, []), size, retries)
             else:
                 spend = _open_ended_spend(theirs)
             for limit in limits:
@@ -93,8 +106,8 @@ def _runs_ahead(user_id: Any, configuration_id: int, usual_size: int) -> Iterato
         )
 
 
-def _fit(room: Room, sizes: Iterable[int], runs: int, retries: int) -> tuple[int, str]:
-    spend_of = cache(lambda size: _action_spend(room, size, retries))
+def _fit(room: Room, sizes: Iterable[RunSize], runs: int, retries: int) -> tuple[int, str]:
+    spend_of = cache(lambda size: action_spend(room, size, retries))
     for covered, size in enumerate(sizes):
         try:
             if not room.hold(spend_of(size)):
@@ -104,15 +117,16 @@ def _fit(room: Room, sizes: Iterable[int], runs: int, retries: int) -> tuple[int
     return runs, ""
 
 
-def _action_spend(room: Room, size: int, retries: int) -> Spend:
+def action_spend(room: Room, size: RunSize, retries: int) -> Spend:
     """Each further request repeats the last, with its answer and a correction or a result."""
-    requests = 1 + retries + room.configuration.closing_reply
-    tokens, cost = 0, Decimal(0)
-    for _ in range(requests):
-        spend = room.grant(size).spend
+    closing = [size.output] if room.configuration.closing_reply else []
+    outputs = [size.output, *[size.retry_output] * retries, *closing]
+    tokens, cost, input_tokens = 0, Decimal(0), size.input
+    for output in outputs:
+        spend = room.grant(input_tokens, wanted=output).spend
         tokens, cost = tokens + spend.tokens, cost + (spend.cost or 0)
-        size = spend.tokens + MAX_CORRECTION_LENGTH
-    return Spend(requests, tokens, cost)
+        input_tokens = spend.tokens + MAX_CORRECTION_LENGTH
+    return Spend(len(outputs), tokens, cost)
 
 
 def _open_ended_spend(configuration: Configuration) -> Spend:

@@ -1,17 +1,18 @@
 """What a batch will cost, counted from the requests that it would really send."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from django.utils.translation import gettext
 
-from agent_runtime.jobs import MAX_CORRECTION_LENGTH
+from agent_runtime.budgets import Room
 from agent_runtime.models import Configuration
 from agent_runtime.providers.messages import Message, Request, ToolCall, Usage
 from agent_runtime.providers.tokens import count_tokens, has_tokenizer, tokens_of_images
 from agent_runtime.tools import Gate
-from editor_actions.batches.cover import Cover, budget_cover
+from editor_actions.batches.cover import Cover, RunSize, action_spend, budget_cover
 from editor_actions.job import ActionJob
 
 
@@ -21,7 +22,7 @@ class Estimate:
     # A corrective retry comes on top.
     requests: int
     input_tokens: int
-    # 0 means no ceiling.
+    # The largest of the first requests'. 0 means no ceiling.
     output_ceiling: int
     # Both None, with the reason in `why_no_price`, if either is unknown.
     price_low: Decimal | None
@@ -46,28 +47,28 @@ def estimate(
     backend = configuration.provider.backend
     counted = sum(count_tokens(backend.countable_text(r)) + tokens_of_images(r) for r in sent)
     input_tokens = counted * runs // len(sample) if sample else 0
-    bounds = [job.request.input_tokens for job in sample]
+    sizes = [RunSize(job.most_input_tokens, *job.ceilings(job.request.request)) for job in sample]
+    largest = RunSize.largest(sizes)
     per_run = 2 if configuration.closing_reply else 1
 
     low = high = None
     why_no_price = _why_no_price(configuration, is_countable=bool(sample) or not runs)
     if not why_no_price and (prices := configuration.prices):
         low = prices.cost(Usage(input_tokens=input_tokens, output_tokens=0))
-        # Each further request repeats the last, with its answer and a correction or a result.
-        ceiling, attempts = configuration.max_output_tokens, per_run + 1
-        growth = sum(range(attempts)) * (ceiling + MAX_CORRECTION_LENGTH)
-        first = sum(bounds) if len(sample) == runs else max(bounds) * runs
-        high = prices.highest_cost(first * attempts + growth * runs, ceiling * attempts * runs)
+        room, high = Room(configuration, []), Decimal(0)
+        counts = Counter(sizes) if len(sizes) == runs else {largest: runs}
+        for size, count in counts.items():
+            high += count * (action_spend(room, size, retries=1).cost or 0)
 
     return Estimate(
         runs=runs,
         requests=runs * per_run,
         input_tokens=input_tokens,
-        output_ceiling=configuration.max_output_tokens,
+        output_ceiling=largest.output or configuration.max_output_tokens,
         price_low=low,
         price_high=high,
         why_no_price=why_no_price,
-        cover=budget_cover(gate, configuration, bounds, runs),
+        cover=budget_cover(gate, configuration, sizes, runs),
         is_rough=not has_tokenizer(),
         is_sampled=len(sample) < runs,
     )

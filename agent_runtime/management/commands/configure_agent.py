@@ -11,7 +11,14 @@ from agent_runtime.providers.aliases import DEFAULT_ALIAS
 from agent_runtime.providers.known_models import missing_values
 from agent_runtime.tools.gate import Policy
 
-MODEL_OPTIONS = ("input_price", "output_price", "context_size", "sees_images", "calls_tools")
+MODEL_OPTIONS = (
+    "input_price",
+    "output_price",
+    "context_size",
+    "reasoning_effort",
+    "sees_images",
+    "calls_tools",
+)
 BUDGET_OPTIONS = ("daily_requests", "daily_tokens", "daily_cost")
 
 
@@ -35,6 +42,7 @@ class Command(BaseCommand):
         parser.add_argument("--input-price", metavar="P", help="per million tokens")
         parser.add_argument("--output-price", metavar="P", help="per million tokens")
         parser.add_argument("--context-size", metavar="N")
+        parser.add_argument("--reasoning-effort", choices=LanguageModel.Effort.values)
         parser.add_argument("--sees-images", action=BooleanOptionalAction)
         parser.add_argument("--calls-tools", action=BooleanOptionalAction)
         parser.add_argument("--max-output-tokens", metavar="N", help="0 means no ceiling")
