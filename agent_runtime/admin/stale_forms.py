@@ -153,12 +153,12 @@ def _guarded_copy(model_admin: Any, guard: FormGuard) -> Any:
 def _validate(
     form: "ModelForm[Any]", untouched: list[BoundField], contested: list[BoundField]
 ) -> None:
-    # Worded first, because validation puts the entries into the record.
+    # Before validation, which overwrites the stored values that these messages quote.
     questions = {
         field.name: CHANGED_MEANWHILE % {"value": _in_words(form.instance, field)}
         for field in contested
     }
-    # A disabled field takes the stored value. The form remembers both of its answers.
+    # A disabled field takes the stored value. The form caches the results of the two calls below.
     for field in untouched:
         field.field.disabled = True
     form.is_valid()

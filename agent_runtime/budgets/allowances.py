@@ -99,7 +99,7 @@ def open_reservations() -> list[Held]:
 def allowances_of(
     user_id: Any, configuration_id: int | None, held: Iterable[Held] = ()
 ) -> list[Allowance]:
-    """Read `held` first: a request that settles in between then counts twice, never not at all."""
+    """Read `held` first: a request that ends in between is then counted twice, not missed."""
     found = list(_limits(user_id, configuration_id))
     if not found:
         return found
@@ -109,7 +109,7 @@ def allowances_of(
     month = Meter.objects.filter(_of_either(user_id, shared), day__gte=day.replace(day=1))
     meters = [Metered(*row) for row in month.values_list(*Metered._fields)]
     for allowance in found:
-        # In both kinds of row, the user comes first and the configuration second.
+        # Rows of spend and of reservations both start with (user, configuration).
         column, holder = (0, user_id) if allowance.is_personal else (1, configuration_id)
         allowance.held = _total(allowance.unit, (row for row in held if row[column] == holder))
         allowance.spent = _total(

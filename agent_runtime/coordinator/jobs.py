@@ -28,7 +28,7 @@ from agent_runtime.text.typed import as_typed
 from agent_runtime.tools.gate import Gate, Policy
 
 State = TypeVar("State", bound=TaskState)
-# A person said no, or nobody said yes.
+# After these, no executor follows a planner: its plan was refused, or never approved.
 ENDS_THE_TASK = (
     Termination.DENIED,
     Termination.CANCELLED,
@@ -169,7 +169,7 @@ class PlannerJob(TaskJob[PlannerState]):
 
     @property
     def ruling_configuration_id(self) -> int:
-        """The task's, although the planner may have one of its own."""
+        """The task's configuration decides who may approve, even if the planner has its own."""
         return self.state.task.configuration_id
 
     @property

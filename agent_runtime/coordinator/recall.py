@@ -23,7 +23,7 @@ def recall(conversation: Conversation, configuration: Configuration) -> tuple[di
 
 def _words(run: Run) -> dict[str, Any]:
     if run.termination_reason == Termination.BLOCKED:
-        # They would stop the next run too.
+        # Repeating blocked text would get the next run blocked too.
         return {}
     if run.termination_reason == Termination.DENIED:
         said = {"denied_plan": task_job(run).state.plan, "approvers_reason": run.explanation}

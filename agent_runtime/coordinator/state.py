@@ -12,7 +12,7 @@ from agent_runtime.jobs.state import Reference
 class TaskOrder:
     """What was asked for in one turn. Planner and executor carry the same."""
 
-    # Makes a repeated request start nothing.
+    # A second request with the same key starts nothing.
     key: str
     # The same for all runs of the task.
     scope: str

@@ -70,7 +70,7 @@ class Turn:
         if len(self.request) > MAX_REQUEST_LENGTH:
             raise Declined(gettext("The request has grown too long. Start a new task."))
         try:
-            # Once in the request, blocked text would stop every later turn of the task.
+            # Checked now, since stored text that is blocked would stop every later turn.
             guard_input([self.text], self.configuration)
         except Ended as blocked:
             raise Declined(blocked.explanation) from blocked

@@ -166,7 +166,7 @@ def _claim(run_id: int, **expected: Any) -> Run | None:
     # Writing first takes SQLite's lock at once. A transaction that reads first cannot wait for it.
     if not run.filter(**expected).update(**claimed):
         return None
-    # Had this process stalled just now, another could have claimed the run, with a later lease.
+    # Another lease means that this process has stalled, and another has claimed the run since.
     return next((each for each in run if each.lease_ends_at == lease), None)
 
 

@@ -229,7 +229,7 @@ _watch_groups(Group)
 
 
 class ToolSetting(models.Model):
-    """An admin's say on one tool or one group. Without a row, only writing tools are off."""
+    """An admin's settings for one tool or group. Without a row, only writing tools are off."""
 
     class Kind(models.TextChoices):
         TOOL = "tool", _("Tool")

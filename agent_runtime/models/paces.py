@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-# Seconds after a pause until the pace has doubled. It hardly changes in the first third.
+# Seconds after a pause until the pace has doubled. It rises slowly at first.
 DOUBLING_TIME = 90
 
 

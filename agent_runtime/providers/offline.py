@@ -17,7 +17,7 @@ TITLE_LENGTH = 70
 TITLE_NAME = re.compile(r"(^|_)(title|header|heading|headline|name)(_[a-z]{2})?$")
 
 
-class Declined(Exception):
+class CannotQuote(Exception):
     pass
 
 
@@ -30,7 +30,7 @@ class Offline(Provider):
     def send(self, request: Request) -> Reply:
         try:
             message = _answer(request)
-        except Declined as reason:
+        except CannotQuote as reason:
             message = Message(role="assistant", text=str(reason))
         return Reply(message=message, usage=Usage(input_tokens=0, output_tokens=0))
 
@@ -51,7 +51,7 @@ def _answer(request: Request) -> Message:
     for tool in _due(request, writers, each_once="task" in brief):
         try:
             arguments = _arguments(tool, record, [c for c in earlier if c.name == tool.name])
-        except Declined as reason:
+        except CannotQuote as reason:
             reasons.append(reason)
             continue
         call = ToolCall(id=f"call{len(earlier) + 1:05}", name=tool.name, arguments=arguments)
@@ -107,11 +107,11 @@ def _arguments(tool: ToolSpec, record: Json, earlier: list[ToolCall]) -> str:
         candidates = _candidates(name, schema, record)
         first = next(candidates, None)
         if first is None:
-            raise Declined(_("This record has no text to quote."))
+            raise CannotQuote(_("This record has no text to quote."))
         used = [each.get(name) for each in offered]
         arguments[name] = next((c for c in chain([first], candidates) if c not in used), first)
     if arguments in offered:
-        raise Declined(_("This record has no other text to quote."))
+        raise CannotQuote(_("This record has no other text to quote."))
     return wire.dump(arguments)
 
 
@@ -151,5 +151,5 @@ def _as_html(text: str, limit: int | None) -> str:
     return ""
 
 
-def _needs_a_model() -> Declined:
-    return Declined(_("This needs a language model, and none is connected."))
+def _needs_a_model() -> CannotQuote:
+    return CannotQuote(_("This needs a language model, and none is connected."))

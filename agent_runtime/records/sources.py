@@ -23,7 +23,7 @@ Tree = dict[str, Any]
 class Source:
     values: Tree
     images: list[FieldFile]
-    # Covers what the reader may not see too, so that it is the same for everyone.
+    # Includes what the reader may not see, so that it is the same for every reader.
     fingerprint: str
     # The reader may not see some of what the job asks for.
     is_partial: bool = False

@@ -14,7 +14,7 @@ class Group(models.TextChoices):
 
 GROUP_DATA_CLASSES: dict[str, DataClass] = {
     Group.CONTENT: DataClass.EDITORIAL,
-    # A page tree names hidden pages too.
+    # Not public, since a page tree names hidden pages too.
     Group.STRUCTURE: DataClass.EDITORIAL,
     Group.EDITING: DataClass.EDITORIAL,
 }

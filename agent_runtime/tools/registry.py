@@ -19,7 +19,7 @@ class Registry:
         self.duplicates: list[Tool] = []
         # For tools that are made at run time: the start of their names, and what loads them.
         self.suppliers: dict[str, Callable[[], Mapping[str, Tool]]] = {}
-        # An app further up may know better names for people.
+        # `editor_actions` replaces this, to use an action's own label.
         self.label: Callable[[Tool], str] = lambda tool: str(tool.label or tool.name)
 
     def is_supplied(self, name: str) -> bool:

@@ -103,7 +103,7 @@ class InboxAdmin(PageAdmin):
             place.is_stale = is_unedited and refused.why == Why.INVALID
             return self._show(request, place)
         if verdict.kind == Verdict.Kind.CHANGES_ASKED:
-            # Without their marks, the edits are shown beside the next card and not put into it.
+            # Only the texts: they are then shown beside the next card, not put into it.
             place = Place.reloaded(card_of(access, run_id), "", Draft(draft.edits))
             return self._show(request, place)
         if not is_htmx(request):

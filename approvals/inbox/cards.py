@@ -231,7 +231,7 @@ class Card:
             entry.before = self._value(change, change.before)
             entry.after = self._value(change, change.after)
             if change.after is None and not change.kind.target:
-                # No argument is ever null: the tool leaves the value, a position say, to `save()`.
+                # The tool has left this value to `save()`, as it does a new position.
                 entry.after = Value(gettext("set on saving"))
         if (record, change.field) != (self.subject, change.original):
             entry.original = self._original(change)

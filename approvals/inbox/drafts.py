@@ -17,7 +17,7 @@ class Draft:
 
     @classmethod
     def posted(cls, form: Mapping[str, Any]) -> Self:
-        # The mark tells an edit from the untouched text of a card that has since been replaced.
+        # By its mark, an edit differs from the untouched text of a card that is now replaced.
         texts = {name[5:]: form[name] for name in form if name.startswith("text:")}
         marks = {key: form.get(f"mark:{key}", "") for key in texts}
         edits = {key: text for key, text in texts.items() if text_mark(text) != marks[key]}
@@ -33,5 +33,5 @@ class Draft:
 
 
 def text_mark(text: str) -> str:
-    """The same for a text and for what a browser sends back of it."""
+    """A short hash, which stays the same when a browser sends the text back."""
     return hashlib.sha256(re.sub(r"\r\n?", "\n", text).strip().encode()).hexdigest()[:16]

@@ -39,7 +39,7 @@ class Case:
 
     job: ToolJob[Any]
     gate: Gate
-    # The run loses both with its next transition.
+    # Copies, since the run's next transition clears them.
     card: Proposed
     digest: str
     claimed_at: datetime = field(default_factory=timezone.now)
@@ -81,7 +81,7 @@ def verdict_on(run: Run, digest: str) -> Verdict | None:
 
 
 def state_of(run: Run) -> Termination | Status:
-    """Unlike its outcome, this says nothing of what the run's earlier cards have written."""
+    """The run's status or termination reason, whatever its earlier cards have written."""
     return Termination(run.termination_reason) if run.termination_reason else Status(run.status)
 
 

@@ -82,7 +82,7 @@ class ActionAdmin(PageAdmin):
             messages.error(request, str(refusal))
             return redirect(self.url("editor_actions_action_changelist"))
         if "start" in request.POST and (batch_id := page.batch_id):
-            # Asked after planning: a plan that met the first submit's runs also meets its batch.
+            # Checked after planning, in case a first press has stored its batch meanwhile.
             if not Batch.objects.filter(pk=batch_id).exists():
                 if not (page.plan and page.plan.records and page.is_agreed):
                     return self._show(request, page, is_held_back=True)

@@ -126,7 +126,7 @@ class BatchAdmin(PageAdmin):
 
 
 def _with_rest(keys: list[UUID]) -> set[UUID]:
-    """Those after which no batch has gone on with the rest of the selection."""
+    """The batches whose selection has records left that no later batch has started."""
     batches = Batch.objects.filter(pk__in=keys, selection__taken__lte=F("next_offset"))
     return set(batches.values_list("pk", flat=True))
 

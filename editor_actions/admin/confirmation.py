@@ -42,7 +42,7 @@ class InputsForm(forms.Form):
 
 
 class SeenForm(forms.Form):
-    """The estimate that the editor saw. It can hold a start back, and allows nothing."""
+    """The estimate that the editor saw. If the new one is higher, they are asked again."""
 
     runs = forms.IntegerField()
     tokens = forms.IntegerField()

@@ -18,7 +18,7 @@ MAX_OPTIONS = 200
 
 
 class RecordPicker:
-    """Holds a field that chooses records to those that the user may see, and its list short."""
+    """Limits a field's records to those that the user may see, and keeps its list short."""
 
     def __init__(self, field: "ModelChoiceField[Any]", access: Access) -> None:
         assert field.queryset is not None

@@ -56,7 +56,7 @@ def budget_cover(
 ) -> Cover | None:
     """`sizes` are those of each run, or of a sample. None if no budget applies."""
     user_id, largest = gate.access.user.pk, RunSize.largest(sizes)
-    # Before the meters: a run that ends in between then counts twice, never not at all.
+    # Read before the spend, so that a run that ends in between is counted twice, not missed.
     ahead = list(_runs_ahead(user_id, configuration.pk, largest.input))
     limits = allowances_of(user_id, configuration.pk)
     if not limits:

@@ -202,7 +202,7 @@ def _clean_note(note: str) -> str:
 
 def _fill(plan: BatchPlan, keys: list[Any]) -> None:
     seen = plan.portion.earlier_keys() if plan.portion else set()
-    # Keys this many can make a queued batch, whose records are only read in full by its workers.
+    # With this many keys the batch may be queued, and then only its runner reads them in full.
     limit = cap(background=plan.background)
     may_queue = min(limit, len(keys)) > REQUEST_CAP
     entries = _entries(plan, keys, seen, is_light=may_queue)

@@ -123,7 +123,7 @@ class FieldAction(WriteTool):
     @cached_property
     def _languages(self) -> dict[str, str]:
         """The written fields that are translation columns, such as `title_de`."""
-        # Without a sibling, `sold_as` or `known_to_be` would pass for one.
+        # A second field must share the stem, or `sold_as` would count as Assamese.
         stems = [_split_language(field.name)[0] for field in self.model._meta.fields]
         columns = {name: _split_language(name) for name in self.writes}
         return {n: code for n, (stem, code) in columns.items() if code and stems.count(stem) > 1}
