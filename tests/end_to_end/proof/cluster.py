@@ -4,11 +4,14 @@ import json
 import multiprocessing
 import os
 import shutil
+import signal
 import socket
 import subprocess
+import sys
 import time
 from contextlib import closing, suppress
 from http.client import HTTPConnection
+from pathlib import Path
 
 import redis
 from django.db import connection
@@ -38,6 +41,11 @@ def until(condition):
     return result
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 class Process:
     def __init__(self, target, *args):
         self._target, self._args = target, args
@@ -61,10 +69,14 @@ class Process:
 
 
 class Web(Process):
-    def __init__(self, environment):
+    def __init__(self, environment, die_at=None):
         # The test holds the port, so a request waits for a process that is still starting.
         self.listener = socket.create_server(("127.0.0.1", 0))
-        super().__init__(processes.web, environment, self.listener)
+        super().__init__(processes.web, environment, self.listener, die_at)
+
+    @property
+    def port(self):
+        return self.listener.getsockname()[1]
 
     def call(self, name, *args, **tripwire):
         """Raises `ConnectionError` if the process dies on the way."""
@@ -77,11 +89,34 @@ class Web(Process):
             return json.load(response)
 
 
+class Program:
+    def __init__(self, arguments, environment):
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", *map(str, arguments)],
+            cwd=Path(__file__).parents[3],
+            env=os.environ | environment,
+            start_new_session=True,
+            # A suite that was started in the background would pass on that it ignores Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+
+    def signal(self, number):
+        self._process.send_signal(number)
+
+    def wait(self):
+        return self._process.wait(PATIENCE)
+
+    def kill(self):
+        """With the processes that it has forked."""
+        if self._process.poll() is None:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+
+
 class Redis:
     def __init__(self, folder):
         self._folder = folder
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._port = free.getsockname()[1]
+        self._port = free_port()
         self.url = f"redis://127.0.0.1:{self._port}/0"
         self.client = redis.Redis.from_url(self.url)
         self.start()
@@ -128,14 +163,27 @@ class Cluster:
         self.configure(CELERY_BROKER_URL=broker.url)
         return broker
 
-    def web(self):
-        return self._keep(Web(self.environment))
+    def web(self, **settings):
+        return self._keep(Web(self._with(settings)))
 
     def worker(self, die_at=None):
+        """Without a broker, that is a web process with its thread."""
+        if "CELERY_BROKER_URL" not in self.environment:
+            return self._keep(Web(self.environment, die_at))
         return self._keep(Process(processes.worker, self.environment, die_at))
 
     def beat(self):
-        return self._keep(Process(processes.beat, self.environment))
+        """The thread needs none: it sweeps by itself."""
+        if "CELERY_BROKER_URL" in self.environment:
+            return self._keep(Process(processes.beat, self.environment))
+        return None
+
+    def program(self, *arguments, **settings):
+        """Start `python -m` with these arguments, as an operator would."""
+        return self._keep(Program(arguments, self._with(settings)))
+
+    def _with(self, settings):
+        return self.environment | {"PROOF_SETTINGS": json.dumps(settings)}
 
     def _keep(self, process):
         self._started.append(process)

@@ -1,8 +1,9 @@
 import os
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from threading import Barrier
+from threading import Barrier, Event
 
 import pytest
 from django.db import connection
@@ -14,6 +15,7 @@ from editor_actions.api import start_batch
 from tests.apps.shop.models import Product
 from tests.conftest import make_products
 from tests.end_to_end.proof.cluster import PATIENCE, Cluster, until
+from tests.fake_provider import call
 
 IS_FULL = bool(os.environ.get("FULL_PROOF"))
 
@@ -30,6 +32,23 @@ def cluster(transactional_db, fake, editor, approver, tmp_path):
         yield started
     with connection.cursor() as cursor:
         cursor.execute("DROP TABLE proof_writes")
+
+
+@pytest.fixture(params=["celery", "thread"])
+def runner(request, cluster):
+    """Decides what `cluster.worker()` starts."""
+    if request.param == "celery":
+        cluster.redis()
+    return request.param
+
+
+@pytest.fixture
+def held(fake):
+    """The provider answers nothing until this event is set."""
+    event = Event()
+    fake.answer = lambda body: event.wait(PATIENCE) and call()
+    yield event
+    event.set()
 
 
 @pytest.fixture
@@ -86,3 +105,20 @@ def assert_books_balance(fake, refused=0):
     runs = Run.objects.defer("transcript")
     assert metered["n"] == sum(run.requests for run in runs) >= fake.count - refused
     assert metered["t"] == sum(run.tokens for run in runs)
+
+
+def assert_one_answer_and_card_each(fake, records, refused=0):
+    wait_for_rest()
+    assert (outcomes(), fake.count - refused) == ({"waiting": records}, records)
+    assert_books_balance(fake, refused)
+
+
+def stop_with_answers_in_flight(program, stop, fake, held, in_flight, seconds=2):
+    """The answers come some seconds after the signal. They must land, and no more be requested."""
+    until(lambda: fake.in_flight == in_flight)
+    program.signal(stop)
+    time.sleep(seconds)
+    held.set()
+    assert program.wait() == 0
+    assert outcomes()["waiting"] == fake.count == in_flight
+    assert not Run.objects.filter(status="running").exists()

@@ -11,12 +11,17 @@ from django.db import connection, connections
 from django.db.models.signals import post_save
 
 
-def web(environment, listener):
+def web(environment, listener, die_at):
     from waitress import serve
 
     set_up(environment)
+    from agent_runtime.api import resume_queue
+    from agent_runtime.runners import Thread
     from editor_site.wsgi import application
 
+    if die_at:
+        Thread._work = tripwire(die_at, die)(Thread._work)
+    resume_queue()
     serve(application, sockets=[listener], threads=4, _quiet=True)
 
 
@@ -26,7 +31,7 @@ def worker(environment, die_at):
     from editor_site.launcher import run_celery
 
     if die_at:
-        tasks.execute_queued = tripwire(die_at, die)(tasks.execute_queued)
+        tasks.work.run = tripwire(die_at, die)(tasks.work.run)
     run_celery("--quiet", "worker", "--without-mingle", "--without-gossip")
 
 

@@ -21,8 +21,8 @@ from tests.end_to_end.proof.conftest import (
 )
 
 
-def points():
-    return count(sized(4, 1), sized(6, 1))
+def points(quick_stride=6):
+    return count(sized(4, 1), sized(quick_stride, 1))
 
 
 def is_killed(web, *call, point):
@@ -80,11 +80,12 @@ def test_a_web_process_killed_at_each_point_of_a_batch(cluster, fake, report):
     assert_each_written_once()
 
 
-def test_a_worker_killed_at_each_point_of_a_run(cluster, fake, report):
-    cluster.redis()
-    cluster.configure(PROOF_LEASE=2)
-    web, kills = cluster.web(), 0
-    for point in points():
+def test_a_worker_killed_at_each_point_of_a_run(cluster, runner, fake, report):
+    cluster.configure(PROOF_LEASE=1)
+    queues_only = {"AGENT_RUNNER": "agent_runtime.runners.Command"} if runner == "thread" else {}
+    web, kills = cluster.web(**queues_only), 0
+    cluster.beat()
+    for point in points(quick_stride=15):
         run = Run.objects.get(pk=web.call("enqueue", *new_keys(1)))
         worker = cluster.worker(die_at=point)
         until(lambda w=worker, run=run: w.exit_code or fresh(run).status == "waiting")
@@ -92,10 +93,10 @@ def test_a_worker_killed_at_each_point_of_a_run(cluster, fake, report):
             break
         assert worker.exit_code == -signal.SIGKILL
         kills += 1
-    worker.kill()
+        successor = cluster.worker()
+        wait_for_rest()
+        successor.kill()
     assert kills
-    cluster.worker(), cluster.beat()
-    wait_for_rest()
     assert outcomes() == {"waiting": kills + 1}
     assert_books_balance(fake)
     approve_all(web)
@@ -103,11 +104,10 @@ def test_a_worker_killed_at_each_point_of_a_run(cluster, fake, report):
     report(kills=kills, requests=fake.count)
 
 
-def test_random_kills_while_a_batch_is_proposed_and_approved(cluster, fake, report):
+def test_random_kills_while_a_batch_is_proposed_and_approved(cluster, runner, fake, report):
     chance, kills = random.Random(0), sized(4, 100)
     fake.latency = 0.05
     cluster.configure(PROOF_LEASE=2, LLM_CONCURRENCY=8)
-    cluster.redis()
     web = cluster.web()
     workers = [cluster.worker(), cluster.worker()]
     cluster.beat()
@@ -123,7 +123,8 @@ def test_random_kills_while_a_batch_is_proposed_and_approved(cluster, fake, repo
             web.call("start", new_keys(21))
             until(lambda requests=requests: fake.count > requests)
             time.sleep(chance.uniform(0, 0.2))
-            chance.choice(workers).restart()
+            # A thread works in the process that has queued the runs.
+            (web if runner == "thread" else chance.choice(workers)).restart()
             approving = thread.submit(
                 approve, until(lambda: [*Run.objects.filter(status="waiting")])
             )

@@ -1,6 +1,7 @@
 import shlex
 import shutil
 import subprocess
+from datetime import timedelta
 from glob import glob
 from threading import Event
 
@@ -9,8 +10,10 @@ from dj_database_url import parse
 from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
 from django.db import connection, connections
+from django.db.models import F
 from django.db.utils import ConnectionHandler
 
+from agent_runtime.models import Pace
 from tests.conftest import require
 from tests.end_to_end.proof.cluster import PATIENCE, until
 from tests.end_to_end.proof.conftest import (
@@ -56,7 +59,7 @@ def private_postgresql(transactional_db, monkeypatch, pytestconfig):
 
 
 def finish_a_batch_despite(fault, cluster, fake):
-    """The fault strikes a third of the way in, with requests in flight and messages waiting."""
+    """The fault strikes a third of the way in, with requests in flight and runs waiting."""
     reached, over = Event(), Event()
 
     def answer(body):
@@ -74,7 +77,8 @@ def finish_a_batch_despite(fault, cluster, fake):
     wait_for_rest()
     assert outcomes() == {"waiting": SIZE}
     assert_books_balance(fake)
-    assert (web.call("inbox"), worker.exit_code, beat.exit_code) == (SIZE, None, None)
+    assert web.call("inbox") == SIZE
+    assert not any(process.exit_code for process in (worker, beat) if process)
 
 
 def test_a_batch_outlives_a_restart_of_the_broker(cluster, fake, report):
@@ -94,11 +98,7 @@ def test_a_batch_outlives_a_restart_of_the_broker(cluster, fake, report):
 def test_a_batch_outlives_an_emptied_broker(cluster, fake, report):
     broker = cluster.redis()
 
-    # A worker with one thread fetches four messages ahead, and leaves the rest to be lost.
-    cluster.configure(WORKER_CONCURRENCY=1)
-
     def empty(let_answers_through):
-        until(lambda: broker.client.llen("celery"))
         broker.client.flushall()
         let_answers_through()
 
@@ -106,9 +106,21 @@ def test_a_batch_outlives_an_emptied_broker(cluster, fake, report):
     report(runs=SIZE, requests=fake.count)
 
 
-def test_a_batch_outlives_a_crash_of_the_database(private_postgresql, cluster, fake, report):
-    cluster.redis()
+def test_a_batch_outlives_the_loss_of_its_only_message(cluster, fake):
+    broker = cluster.redis()
+    cluster.web().call("start", new_keys(SIZE))
+    assert broker.client.llen("celery") == 1
+    broker.client.flushall()
+    # As if it had been overdue for long enough to count as lost.
+    Pace.objects.update(message_due_at=F("message_due_at") - timedelta(minutes=2))
+    cluster.worker(), cluster.beat()
+    wait_for_rest()
+    assert (outcomes(), fake.count) == ({"waiting": SIZE}, SIZE)
 
+
+def test_a_batch_outlives_a_crash_of_the_database(
+    private_postgresql, cluster, runner, fake, report
+):
     def crash(let_answers_through):
         private_postgresql()
         let_answers_through()

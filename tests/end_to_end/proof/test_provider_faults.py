@@ -12,7 +12,6 @@ from tests.fake_provider import call, calls, error
 
 # Each fault, the most requests that a run may send, and what the editor then reads.
 FAULTS = {
-    "429": (lambda: error(429, headers={"Retry-After": "0"}), 3, "HTTP 429"),
     "500": (lambda: error(500, headers={"Retry-After": "0"}), 3, "HTTP 500"),
     "hang": (provider.hang, 2, "did not finish its answer"),
     "drip": (provider.drip, 2, "did not finish its answer"),
@@ -21,7 +20,7 @@ FAULTS = {
     "100 MB": (provider.huge, 2, "larger than 4 MB"),
 }
 # The provider serves nothing, so nothing is charged.
-REFUSALS = ("429", "500")
+REFUSALS = ("500",)
 
 
 def test_each_fault_of_the_provider_ends_readably_in_bounded_memory(cluster, fake, report):
@@ -50,16 +49,27 @@ def test_each_fault_of_the_provider_ends_readably_in_bounded_memory(cluster, fak
     report(seconds=seconds, megabytes=round(growth, 1))
 
 
-def test_a_worker_gets_past_each_fault_of_the_provider(cluster, fake):
-    cluster.configure(PROOF_TIMEOUT=2)
-    cluster.redis()
+def test_a_rate_limit_that_outlasts_a_caller_fails_no_record(cluster, runner, fake):
     web = cluster.web()
     cluster.worker()
-    fake.script(*(fault() for fault, _, _ in FAULTS.values()))
+    fake.answer = error(429, headers={"Retry-After": "0"})
+    run = Run.objects.get(batch_id=web.call("start", new_keys(1)))
+    assert (run.is_live, run.requests) == (True, 0)
+    fake.answer = call()
+    wait_for_rest()
+    assert (fresh(run).outcome, fresh(run).requests) == ("waiting", 1)
+    assert_books_balance(fake, refused=fake.count - 1)
+
+
+def test_a_worker_gets_past_each_fault_of_the_provider(cluster, runner, fake):
+    cluster.configure(PROOF_TIMEOUT=2)
+    web = cluster.web()
+    cluster.worker()
+    fake.script(error(429), *(fault() for fault, _, _ in FAULTS.values()))
     web.call("start", new_keys(21))
     wait_for_rest()
     assert Run.objects.filter(status="waiting").count() == 21
-    assert_books_balance(fake, len(REFUSALS))
+    assert_books_balance(fake, 1 + len(REFUSALS))
 
 
 @pytest.mark.parametrize("fault", ["refusal", "second write", "kill"])

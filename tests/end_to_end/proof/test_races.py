@@ -88,9 +88,8 @@ def test_an_edit_at_any_point_of_an_approval_survives(cluster, new_card, tmp_pat
     report(edits=dict(seen))
 
 
-def test_eight_processes_keep_to_one_budget(cluster, fake, report):
+def test_eight_processes_keep_to_one_budget(cluster, runner, fake, report):
     fake.latency = 0.05
-    cluster.redis()
     webs = [cluster.web() for _ in range(6)]
     cluster.worker(), cluster.worker()
     at_once(*(partial(web.call, "inbox") for web in webs))
@@ -113,10 +112,9 @@ def test_eight_processes_keep_to_one_budget(cluster, fake, report):
     report(outcomes=dict(outcomes()))
 
 
-def test_the_provider_s_limit_holds_across_web_and_workers(cluster, fake):
+def test_the_provider_s_limit_holds_across_web_and_workers(cluster, runner, fake):
     fake.latency = 0.05
     cluster.configure(LLM_CONCURRENCY=3)
-    cluster.redis()
     web = cluster.web()
     cluster.worker(), cluster.worker()
     size = sized(30, 300)

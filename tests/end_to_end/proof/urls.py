@@ -23,7 +23,9 @@ def user(name):
 
 
 def start(keys, note=""):
-    return str(start_batch(user("editor"), "write_teaser", Product, keys, note).pk)
+    """Up to 20 records run inside the request, and more are queued."""
+    options = {"note": note, "background": len(keys) > 20}
+    return str(start_batch(user("editor"), "write_teaser", Product, keys, **options).pk)
 
 
 def enqueue_on(key):
