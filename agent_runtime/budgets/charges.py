@@ -74,15 +74,16 @@ def settle(charged: Sequence[tuple[Run, Charge]]) -> None:
     """Replace the runs' reservations with these charges, in the transaction that moved them on."""
     Reservation.objects.filter(run__in=[run.pk for run, _ in charged]).delete()
     served = defaultdict(list)
-    for run, charge in charged:
+    # Every process locks roots and meters in the same order, so that no two deadlock.
+    for run, charge in sorted(charged, key=lambda each: each[0].root_id or 0):
         if charge.requests:
             served[run.requester_id, run.configuration_id].append(charge)
         if run.root_id:
             Root.objects.filter(pk=run.root_id).update(
                 tokens=F("tokens") + charge.tokens, seconds=F("seconds") + charge.seconds
             )
-    for (user_id, configuration_id), charges in served.items():
-        _add_to_meter(user_id, configuration_id, charges)
+    for payer in sorted(served, key=str):
+        _add_to_meter(*payer, served[payer])
 
 
 def _add_to_meter(user_id: Any, configuration_id: int | None, charges: list[Charge]) -> None:

@@ -26,8 +26,10 @@ class Reservations:
         self.in_flight = sum(
             r.requests for r in self.held if r.provider == configuration.provider_name
         )
-        self._is_tight = any(each.unit != "requests" for each in self.room.allowances)
-        if self.model and self._is_tight:
+        payer = run.requester_id, configuration.pk
+        self._awaits_answer = any((r.requester_id, r.configuration_id) == payer for r in self.held)
+        self._limits_usage = any(each.unit != "requests" for each in self.room.allowances)
+        if self.model and self._limits_usage:
             # An answer may have come since the configuration was read.
             self.model.refresh_from_db(fields=["hidden_tokens", "image_token_factor"])
 
@@ -38,25 +40,22 @@ class Reservations:
 
         Raises `OverBudget` if no amount of waiting would help.
         """
-        if (
-            self._is_tight
-            and self.in_flight
-            and self.model
-            and not is_measured(self.model, request)
-        ):
+        is_unknown = self.model and not is_measured(self.model, request)
+        if is_unknown and self._limits_usage and self._awaits_answer:
             # One answer has to show what this model bills before a budget is spent on many.
             return None
-        limits, input_tokens = (
-            Limits(**run.limits),
-            input_to_reserve(self.model, request, input_tokens),
-        )
+        limits = Limits(**run.limits)
+        input_tokens = input_to_reserve(self.model, request, input_tokens)
         # A run that shares no root counts its own figures against the root limits.
         root = Root.objects.get(pk=run.root_id) if run.root_id else run
         seconds_left = limits.root_seconds - root.seconds if limits.root_seconds else None
         if seconds_left is not None and seconds_left <= 0:
             raise OverRootLimit(str(OUT_OF_TIME))
-        root_left = limits.root_tokens - root.tokens if limits.root_tokens else None
-        run_left = limits.run_tokens - run.tokens if limits.run_tokens else None
+        # The most that any answer has exceeded our count by. Budgets reserve it, since many
+        # requests are out at once. It would end a task early, whose requests go one by one.
+        margin = (self.model and self.model.hidden_tokens) or 0
+        root_left = limits.root_tokens - root.tokens + margin if limits.root_tokens else None
+        run_left = limits.run_tokens - run.tokens + margin if limits.run_tokens else None
         tokens_left = min((n for n in (root_left, run_left) if n is not None), default=None)
 
         grant = self.room.grant(input_tokens, tokens_left, request.max_output_tokens)
@@ -71,7 +70,7 @@ class Reservations:
             output_tokens=grant.spend.tokens - input_tokens,
             cost=grant.spend.cost,
         )
-        self.in_flight += 1
+        self._awaits_answer = True
         return replace(request, max_output_tokens=grant.ceiling, timeout=seconds_left), reservation
 
     def _held(self, run: Run) -> int:

@@ -6,7 +6,7 @@ need one connection between them, share their queries, and work on a stock SQLit
 
 import random
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import Any
 
@@ -37,16 +37,22 @@ class Driver:
         self.in_flight = InFlight()
         # The jobs that it has let go of. The caller empties this.
         self.done: list[Job[Any]] = []
-        # As last seen.
+        # The provider's pace, as last seen.
         self.pace: Pace | None = None
-        self.moved_at = self._renewed_at = self._admit_at = time.monotonic()
+        # When a request last left, or an answer came.
+        self.moved_at = time.monotonic()
+        self._renewed_at = self._admit_at = self.moved_at
 
     @property
     def is_busy(self) -> bool:
         return bool(self.pending or self.in_flight)
 
     def add(self, jobs: Iterable[Job[Any]], delay: float = 0) -> None:
-        for job in jobs:
+        unprepared = deque(jobs)
+        while unprepared:
+            # Reading many large records can take longer than a lease.
+            self._renew_if_due(unprepared)
+            job = unprepared.popleft()
             if step := steps.prepare(job):
                 step.not_before += delay
                 self.pending.append(step)
@@ -71,8 +77,7 @@ class Driver:
 
     def take_answers(self, longest_wait: float) -> None:
         """Wait until there is something to do, and conclude the steps that have their answers."""
-        renewal = settings.LEASE.total_seconds() / 3
-        timeout = min(longest_wait, renewal)
+        timeout = min(longest_wait, _renewal_interval())
         if self.pending:
             timeout = min(timeout, max(self._admit_at - time.monotonic(), 0))
         if connection.settings_dict["OPTIONS"].get("pool") and not connection.in_atomic_block:
@@ -80,12 +85,9 @@ class Driver:
             connection.close()
         if answers := self.in_flight.answers(timeout):
             self._conclude(answers)
-        if time.monotonic() - self._renewed_at >= renewal:
-            self._renewed_at = time.monotonic()
-            transitions.renew([step.run for step in (*self.pending, *self.in_flight.steps)])
-            if self.pending:
-                # The reservations that we wait for may belong to a process that has died.
-                sweep_overdue()
+        if self._renew_if_due() and self.pending:
+            # The reservations that we wait for may belong to a process that has died.
+            sweep_overdue()
 
     def end(self, step: Step, ended: Ended) -> None:
         self.pending.remove(step)
@@ -97,6 +99,15 @@ class Driver:
         if unsent:
             transitions.release([step.run for step in unsent])
             self.pending = [step for step in self.pending if step not in unsent]
+            self.done += [step.job for step in unsent]
+
+    def _renew_if_due(self, unprepared: Iterable[Job[Any]] = ()) -> bool:
+        if time.monotonic() - self._renewed_at < _renewal_interval():
+            return False
+        self._renewed_at = time.monotonic()
+        jobs = [*unprepared, *(step.job for step in (*self.pending, *self.in_flight.steps))]
+        transitions.renew([job.run for job in jobs])
+        return True
 
     def _send(self, group: list[Step]) -> int:
         admission = admit(group)
@@ -149,3 +160,7 @@ class Driver:
                         pacing.note_refused(self.pace, answer.sent_at, answer.result.retry_after)
                     elif isinstance(answer.result, TimedOut):
                         pacing.note_overload(self.pace)
+
+
+def _renewal_interval() -> float:
+    return settings.LEASE.total_seconds() / 3

@@ -22,9 +22,12 @@ from agent_runtime.providers.aliases import get_alias
 BURST = 20
 # A process that is late by up to this much may catch up.
 CATCH_UP = timedelta(seconds=0.25)
-LONGEST_OWN_PAUSE = 60
+# Seconds. The pause is our own where the provider names none. One that it names is cut short too,
+# so that a wrong header or a replaced key does not stop every run for hours.
+LONGEST_OWN_PAUSE, LONGEST_ASKED_PAUSE = 60, 600
 # Fewer requests than this before a first refusal say nothing about the rate.
 ENOUGH_TO_MEASURE = 10
+# Seconds after which an accepted request counts only about a third in that measure.
 MEMORY = 120
 # A pace that has lasted that many requests may be nearly right, and is slowed at least that much.
 LONG_STRETCH, SLOWDOWN = 15, 1.03
@@ -73,15 +76,19 @@ def note_sent(pace: Pace, requests: int) -> None:
         pace.paused_until, pace.pauses, pace.pauses_in_a_row = None, 0, 0
     # What was accepted longer ago says less about the rate.
     kept = exp(-(now - pace.next_send_at).total_seconds() / MEMORY) if not interval else 1
-    if pace.next_send_at == pace.paused_until:
+    is_first_after_pause = pace.next_send_at == pace.paused_until
+    if is_first_after_pause:
         # Most providers allow one large burst at first, which would make the rate look higher.
         kept = 0 if pace.pauses == 1 or pace.accepted_since_pause >= LONG_STRETCH else 0.8
-        pace.pauses_in_a_row *= pace.accepted_since_pause <= 0
+        if pace.accepted_since_pause > 0:
+            pace.pauses_in_a_row = 0
         pace.accepted_since_pause = 0
+    # A request counts as accepted until it is refused.
     pace.accepted = pace.accepted * kept + requests
     pace.accepted_seconds = pace.accepted_seconds * kept + requests * interval
     pace.accepted_since_pause += requests
     start = max(pace.next_send_at, now - CATCH_UP) if interval else now
+    # A microsecond early, so that it never equals the end of the pause again.
     pace.next_send_at = start + timedelta(seconds=requests * interval, microseconds=-1)
 
 
@@ -98,6 +105,7 @@ def note_overload(pace: Pace) -> None:
 
 
 def note_refused(pace: Pace, sent_at: datetime, asked: float | None) -> None:
+    """`asked` is the provider's Retry-After, in seconds."""
     now = timezone.now()
     # Requests that were out together lead to one pause.
     is_new = pace.paused_until is None or sent_at >= pace.paused_until
@@ -105,8 +113,9 @@ def note_refused(pace: Pace, sent_at: datetime, asked: float | None) -> None:
         pace.refused_interval = pace.interval
         pace.pauses, pace.pauses_in_a_row = pace.pauses + 1, pace.pauses_in_a_row + 1
         note_overload(pace)
+    # It doubles while refusals follow each other, even if the provider keeps asking for 0 seconds.
     own = (0.5 if asked is None else 0.025) * 2 ** min(pace.pauses_in_a_row, 12)
-    pause = max(asked or 0, min(own, LONGEST_OWN_PAUSE))
+    pause = max(min(asked or 0, LONGEST_ASKED_PAUSE), min(own, LONGEST_OWN_PAUSE))
     until, so_far = now + timedelta(seconds=pause), max(pace.next_send_at, now)
     pace.accepted, pace.accepted_since_pause = pace.accepted - 1, pace.accepted_since_pause - 1
     pace.accepted_seconds += max((until - so_far).total_seconds(), 0)

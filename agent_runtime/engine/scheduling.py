@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from django.utils import translation
 from django.utils.translation import gettext
 
 from agent_runtime.database import outside_transaction
-from agent_runtime.engine import transitions
+from agent_runtime.engine import pacing, steps, transitions
 from agent_runtime.engine.driver import Driver
 from agent_runtime.engine.job import Job
 from agent_runtime.engine.retries import LONGEST_WAIT
@@ -19,6 +20,8 @@ from agent_runtime.models.states import Ended, Status, Termination
 LONGEST_PAUSE = 120
 MOST_PAUSES_IN_A_ROW = 5
 LONGEST_STANDSTILL = 300
+# Seconds for which a job that is not patient waits to be sent.
+LONGEST_IMPATIENT_WAIT = LONGEST_WAIT[False]
 
 
 def execute_here(jobs: Sequence[Job[Any]]) -> None:
@@ -31,10 +34,13 @@ def resume(job: Job[Any]) -> None:
     due = job if job.run.is_live else job.successor()
     if due is None or due.run.status != Status.QUEUED:
         return
-    if due.run.background:
+    if not due.run.background:
+        outside_transaction(partial(_claim_and_drive, due))
+    elif due.is_patient or pacing.pace_of(due.run.provider).wait <= LONGEST_IMPATIENT_WAIT:
         wake(due.run.provider)
     else:
-        outside_transaction(partial(_claim_and_drive, due))
+        with translation.override(due.run.language):
+            steps.end(due, _provider_is_busy())
 
 
 def _claim_and_drive(earlier: Job[Any]) -> None:
@@ -57,15 +63,20 @@ def _drive(jobs: Sequence[Job[Any]]) -> None:
 def _stop_waiting(driver: Driver) -> None:
     if not (driver.pending and (pace := driver.pace)):
         return
-    is_stuck = time.monotonic() - driver.moved_at > LONGEST_STANDSTILL
+    now = time.monotonic()
     for step in [step for step in driver.pending if not step.job.is_patient]:
-        if is_stuck or pace.wait > LONGEST_WAIT[False]:
-            message = gettext("The provider is busy with other runs. Try again later.")
-            driver.end(step, Ended(Termination.FAILED, message))
-    if (
-        is_stuck
+        if max(now - step.not_before, pace.wait) > LONGEST_IMPATIENT_WAIT:
+            driver.end(step, _provider_is_busy())
+    patient = [step for step in driver.pending if step.job.is_patient]
+    if patient and (
+        now - driver.moved_at > LONGEST_STANDSTILL
         or pace.wait > LONGEST_PAUSE
         or (pace.wait and pace.pauses_in_a_row >= MOST_PAUSES_IN_A_ROW)
     ):
-        driver.release([step for step in driver.pending if step.job.is_patient])
+        driver.release(patient)
         wake(pace.provider)
+
+
+def _provider_is_busy() -> Ended:
+    message = gettext("The provider is busy with other runs. Try again later.")
+    return Ended(Termination.FAILED, message)

@@ -23,11 +23,11 @@ class InFlight:
         return len(self.steps)
 
     def send(self, step: Step) -> None:
-        self.steps.add(step)
         # Not a pool, which refuses work as soon as the interpreter begins to shut down.
         threading.Thread(
             target=lambda: self._answers.put(steps.send(step)), name="agent-send", daemon=True
         ).start()
+        self.steps.add(step)
 
     def answers(self, timeout: float) -> list[Answer]:
         """Waits for the first one up to `timeout` seconds."""

@@ -107,6 +107,12 @@ def conclude(answers: Sequence[Answer]) -> list[tuple[Step, float]]:
         sequel = _sequel(answer)
         charge = _charge(answer, answer.seconds + time.monotonic() - started)
         judged.append((answer.step, sequel, charge))
+    # Before the reservations go, since other processes then send by these figures.
+    calibrate(
+        Observation(model, each.step.request, each.step.input_tokens, each.result.usage)
+        for each in answers
+        if isinstance(each.result, Reply) and (model := each.step.job.configuration.model)
+    )
     going_on, charged = [], []
     with transitions.together():
         for step, sequel, charge in judged:
@@ -117,11 +123,6 @@ def conclude(answers: Sequence[Answer]) -> list[tuple[Step, float]]:
                     going_on.append((step, delay))
                 charged.append((step.run, charge))
         settle(charged)
-    calibrate(
-        Observation(model, each.step.request, each.step.input_tokens, each.result.usage)
-        for each in answers
-        if isinstance(each.result, Reply) and (model := each.step.job.configuration.model)
-    )
     return going_on
 
 

@@ -8,7 +8,7 @@ from agent_runtime.engine import transitions
 from agent_runtime.engine.recovery import recover_abandoned
 from agent_runtime.engine.runner import wake
 from agent_runtime.fields.changes import installed_model
-from agent_runtime.models import Run
+from agent_runtime.models import Pace, Run
 from agent_runtime.models.states import Status, Termination
 from agent_runtime.models.subjects import has_plain_key, is_subject, unseen_record
 
@@ -33,7 +33,10 @@ def sweep_overdue() -> int:
     """One indexed query when nothing is overdue, so pages can afford it too."""
     now = timezone.now()
     lapsed, expired = Q(lease_ends_at__lt=now), Q(status=Status.WAITING, expires_at__lt=now)
-    if not Run.objects.filter(lapsed | expired).exists():
+    overdue = Run.objects.filter(lapsed | expired).values("pk")
+    unwoken = Pace.objects.filter(Pace.has_lost_message())
+    forgotten = Run.objects.filter(status=Status.QUEUED, provider__in=unwoken).values("pk")
+    if not overdue.union(forgotten, all=True).exists():
         return 0
     count = recover_abandoned()
     count += transitions.finish_all(Run.objects.filter(expired), Termination.EXPIRED)

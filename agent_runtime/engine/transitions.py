@@ -67,7 +67,11 @@ def claim_next(provider: str, count: int) -> list[Run]:
     is_due = Q(not_before=None) | Q(not_before__lte=timezone.now())
     due = Run.objects.filter(is_due, status=Status.QUEUED, provider=provider, background=True)
     # By their places in their own batches, so that a new batch overtakes the rest of a long one.
-    runs = list(due.select_for_update(skip_locked=True).order_by("position")[:count])
+    due = due.select_for_update(skip_locked=True).order_by("position", "pk")
+    # Cards that are to be reworked come first, since their approvers are waiting.
+    cards = Run.objects.filter(status=Status.QUEUED, expires_at__gt=timezone.now())
+    first = list(cards.values_list("pk", flat=True)[:count])
+    runs = list(due.filter(pk__in=first)) or list(due[:count])
     claimed: dict[str, Any] = {"status": Status.RUNNING, "lease_ends_at": lease_end()}
     Run.objects.filter(pk__in=[run.pk for run in runs]).update(version=F("version") + 1, **claimed)
     for run in runs:
@@ -93,7 +97,10 @@ def renew(runs: Sequence[Run], **expected: Any) -> bool:
 def release(runs: Sequence[Run]) -> None:
     """Put runs that have no request out into the queue, as they were last stored."""
     queued = {"status": Status.QUEUED, "background": True, "lease_ends_at": None}
-    _update_ours(runs, {}, {**queued, "version": F("version") + 1})
+    # A run belongs in another queue if its configuration has changed provider.
+    for provider in {run.provider for run in runs}:
+        own = [run for run in runs if run.provider == provider]
+        _update_ours(own, {}, {**queued, "provider": provider, "version": F("version") + 1})
     cancelled = Run.objects.filter(pk__in=[run.pk for run in runs], cancel_requested=True)
     finish_all(cancelled, Termination.CANCELLED)
 

@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from django.db.models import Min, Q
+from django.db import close_old_connections, connection
+from django.db.models import Count, Min, Q
 from django.utils import timezone
 
 from agent_runtime.database import primary
 from agent_runtime.engine import pacing, transitions
 from agent_runtime.engine.driver import Driver
 from agent_runtime.engine.job import Job, job_for
+from agent_runtime.engine.runner import wake
 from agent_runtime.engine.scheduling import resume
-from agent_runtime.models import Run
+from agent_runtime.models import Pace, Run
 from agent_runtime.models.states import Status
 
 # Seconds between looks at the queue.
@@ -34,6 +36,16 @@ class Worker:
     @primary()
     def work(self, goes_on: Callable[[], bool] = lambda: True) -> None:
         """Until it has nothing in hand, or is told to stop. Then call `land()`."""
+        try:
+            self._work(goes_on)
+        except Exception:
+            # The answers on their way are paid for, whatever has gone wrong here.
+            if self.driver.is_busy and not connection.in_atomic_block:
+                close_old_connections()
+                self.land()
+            raise
+
+    def _work(self, goes_on: Callable[[], bool]) -> None:
         driver = self.driver
         while goes_on():
             # Those that are prepared leave first, so that no place is empty while we claim.
@@ -67,11 +79,7 @@ class Worker:
         if time.monotonic() < self._claim_at and self.driver.is_busy:
             return False
         with pacing.locked_pace(self.provider) as pace:
-            # A few are prepared ahead, to leave as soon as a place falls free.
-            wanted = pace.places + len(self.driver.in_flight) // 4 - self._places_taken()
-            if pace.interval:
-                wanted = min(wanted, 1 + int(LOOK_AHEAD / pace.interval) - len(self.driver.pending))
-            wanted = min(wanted, pacing.BURST) if pace.wait <= LOOK_AHEAD else 0
+            wanted = self._wanted(pace)
             runs = transitions.claim_next(self.provider, wanted) if wanted > 0 else []
         self._claim_at = time.monotonic() + (0 if len(runs) == pacing.BURST else POLL)
         jobs = list(map(job_for, runs))
@@ -80,14 +88,29 @@ class Worker:
             with suppress(Exception):
                 alike[0].load_together(alike)
         self.driver.add(jobs)
+        # Their configuration has changed provider since they were queued.
+        self.driver.release([s for s in self.driver.pending if s.run.provider != self.provider])
         return bool(jobs)
 
-    def _places_taken(self) -> int:
-        """Runs that wait for a retry keep their place, so that an outage draws no others in."""
+    def _wanted(self, pace: Pace) -> int:
+        """How many runs to claim now."""
+        if pace.wait > LOOK_AHEAD:
+            return 0
+        # Runs that wait for a retry keep their place, so that an outage draws no others in.
         takes_a_place = Q(status=Status.RUNNING) | Q(not_before__gt=timezone.now())
-        return Run.objects.filter(takes_a_place, provider=self.provider).count()
+        taken = Run.objects.filter(takes_a_place, provider=self.provider).aggregate(
+            total=Count("pk"), by_callers=Count("pk", filter=Q(background=False))
+        )
+        # A few are prepared ahead, to leave as soon as a place falls free. They would always beat
+        # a synchronous caller to it.
+        ahead = 0 if taken["by_callers"] else len(self.driver.in_flight) // 4
+        wanted: int = min(pace.places + ahead - taken["total"], pacing.BURST)
+        if pace.interval:
+            return min(wanted, 1 + int(LOOK_AHEAD / pace.interval) - len(self.driver.pending))
+        return wanted
 
     def _release_held(self) -> None:
+        """Runs that cannot be sent soon wait in the queue, where they hold no place."""
         driver, now = self.driver, time.monotonic()
         is_paused = driver.pace and driver.pace.wait > LOOK_AHEAD
         driver.release(
@@ -99,6 +122,8 @@ class Worker:
         for job in done:
             if not job.run.is_live:
                 resume(job)
+            elif job.run.provider != self.provider:
+                wake(job.run.provider)
         for alike in _grouped(done, lambda run: None):
             alike[0].report_progress(alike)
 

@@ -1,6 +1,8 @@
 from django.db import models
 from django.utils import timezone
 
+from agent_runtime.conf import settings
+
 # Seconds after a pause until the pace has doubled. It rises slowly at first.
 DOUBLING_TIME = 90
 
@@ -33,6 +35,10 @@ class Pace(models.Model):
 
     def __str__(self) -> str:
         return self.provider
+
+    @staticmethod
+    def has_lost_message() -> models.Q:
+        return models.Q(message_due_at__lt=timezone.now() - 2 * settings.LEASE)
 
     @property
     def wait(self) -> float:

@@ -14,7 +14,7 @@ from agent_runtime.conf import settings
 from agent_runtime.engine.pacing import ensure_pace
 from agent_runtime.engine.runner import Runner
 from agent_runtime.engine.sweep import sweep as sweep_runs
-from agent_runtime.engine.sweep import sweep_queue
+from agent_runtime.engine.sweep import sweep_overdue, sweep_queue
 from agent_runtime.engine.worker import Worker, next_look
 from agent_runtime.models import Pace
 
@@ -43,10 +43,13 @@ class Celery(Runner):
     autoretry_for=(InterfaceError, OperationalError),
     retry_backoff=True,
 )
-def work(provider: str) -> None:
+def work(provider: str, due_at: str) -> None:
+    """One shift. `due_at` tells this message from any that has been sent in its place."""
+    # The places may be held by the runs of a worker that has died.
+    sweep_overdue()
     worker, shift_end = Worker(provider), time.monotonic() + SHIFT
     worker.work(lambda: time.monotonic() < shift_end)
-    Pace.objects.filter(pk=provider).update(message_due_at=None)
+    Pace.objects.filter(pk=provider, message_due_at=due_at).update(message_due_at=None)
     if in_flight := len(worker.driver.in_flight):
         # Another worker may fill the places that fall free, while this one waits for the rest.
         worker.land(until_left=in_flight // 2)
@@ -71,7 +74,7 @@ def execute(run_id: int) -> None:
 def _send_message(provider: str, delay: float) -> None:
     """Unless one is due by then anyway. A message that is long overdue counts as lost."""
     now, pace = timezone.now(), Pace.objects.filter(pk=provider)
-    is_missing = Q(message_due_at=None) | Q(message_due_at__lt=now - 2 * settings.LEASE)
+    is_missing = Q(message_due_at=None) | Pace.has_lost_message()
     due_at = now + timedelta(seconds=delay)
     # While the provider is paused, an earlier message could do nothing either.
     is_late = Q(message_due_at__gt=due_at + timedelta(seconds=1), next_send_at__lte=due_at)
@@ -82,12 +85,13 @@ def _send_message(provider: str, delay: float) -> None:
             # By default a first connection is tried for six seconds, while an editor waits.
             producer.connection.ensure_connection(max_retries=0)
             work.apply_async(
-                (provider,),
+                (provider, due_at.isoformat()),
                 countdown=delay,
                 queue=settings.CELERY_QUEUE,  # type: ignore[arg-type]
                 producer=producer,
                 retry_policy=RECONNECT_ONCE,
             )
     except BrokerError as error:
-        pace.update(message_due_at=None)
+        # Marked as lost, so that the next sweep sends it.
+        pace.update(message_due_at=now - 2 * settings.LEASE)
         logger.warning("The broker is not reachable (%s). The sweep will send again.", error)
