@@ -1,7 +1,7 @@
 """Queued runs, with the test in the place of a worker."""
 
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from queue import Empty
@@ -31,6 +31,7 @@ class Message:
     args: list
     kwargs: dict
     eta: str | None
+    time_limits: list
 
     def deliver(self):
         getattr(tasks, self.task.removeprefix("agent_runtime."))(*self.args, **self.kwargs)
@@ -51,7 +52,8 @@ class Broker:
             while message := self._queue.get_nowait():
                 args, kwargs, _ = message.payload
                 headers = message.headers
-                self._messages.append(Message(headers["task"], args, kwargs, headers["eta"]))
+                timing = headers["eta"], headers["timelimit"]
+                self._messages.append(Message(headers["task"], args, kwargs, *timing))
         return self._messages
 
     def deliver_next(self):
@@ -69,8 +71,8 @@ class Broker:
         pytest.fail("The workers keep sending messages.")
 
 
-@pytest.fixture
-def broker(transactional_db, settings):
+@contextmanager
+def celery_runner(settings):
     settings.AGENT_USE_CELERY = True
     settings.AGENT_RUNNER = "agent_runtime.runners.Celery"
     app = Celery(broker="memory://", set_as_current=False)
@@ -78,6 +80,12 @@ def broker(transactional_db, settings):
         app.set_current()
         app.set_default()
         yield Broker(app)
+
+
+@pytest.fixture
+def broker(transactional_db, settings):
+    with celery_runner(settings) as broker:
+        yield broker
 
 
 @pytest.fixture
@@ -91,9 +99,9 @@ def thread_runner(transactional_db, settings):
 
 @pytest.fixture
 def concurrency(fake, settings):
-    def limit(count):
+    def limit(count, **entries):
         provider = settings.AGENT_PROVIDERS["default"]
-        settings.AGENT_PROVIDERS = {"default": {**provider, "CONCURRENCY": count}}
+        settings.AGENT_PROVIDERS = {"default": {**provider, "CONCURRENCY": count, **entries}}
 
     return limit
 

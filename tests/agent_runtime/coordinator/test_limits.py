@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from agent_runtime.api import Limits, Termination
 from agent_runtime.jobs.agent import WRAP_UP
-from agent_runtime.models import Configuration, Root, Run
+from agent_runtime.models import Configuration, LanguageModel, Root, Run
 from agent_runtime.providers import OpenAIChat
 from approvals.api import ask_for_changes
 from tests.conftest import fresh
@@ -81,7 +81,8 @@ class TestTwoThousandTokens:
         fake.script(text(PLAN, usage=(1100, 200)), text("Done.", usage=None))
         executor = start().executor
         assert ceiling(fake.requests[0]) == 500
-        assert ceiling(fake.requests[1]) == 700 - executor.input_tokens < 500
+        counted = executor.input_tokens - LanguageModel.objects.get().hidden_tokens
+        assert ceiling(fake.requests[1]) == 700 - counted < 500
 
     def test_it_wraps_up_without_tools_if_that_fits(self, fake, planner, start):
         fake.script(text(PLAN, usage=(1400, 200)), text("Nothing is done yet."))

@@ -14,7 +14,7 @@ from editor_actions.api import cancel_batch
 from tests.apps.shop.models import Product
 from tests.conftest import fresh
 from tests.fake_provider import call, error
-from tests.support.queue import let_deadlines_pass, stall_after_reserving
+from tests.support.queue import let_deadlines_pass, stall_after_reserving, work_on
 
 
 def reasons(batch):
@@ -34,7 +34,7 @@ def reasons(batch):
 )
 def test_rights_and_toggles_count_as_they_are_at_execution(broker, new_batch, fake, change):
     batch = new_batch()
-    broker.deliver_next()
+    work_on(1)
     change()
     broker.drain()
     assert (batch.counts(), fake.count) == ({"waiting": 1, "not-available": 20}, 1)
@@ -62,7 +62,10 @@ def test_a_budget_refusal_stops_the_rest(broker, new_batch, concurrency, fake):
 
 
 @pytest.mark.parametrize(("status", "words"), [(401, "API key"), (402, "quota")])
-def test_an_account_error_stops_its_batch_with_one_reason(broker, new_batch, fake, status, words):
+def test_an_account_error_stops_its_batch_with_one_reason(
+    broker, new_batch, concurrency, fake, status, words
+):
+    concurrency(1)
     fake.script(error(status))
     batch, other = new_batch(), new_batch()
     broker.drain()
@@ -72,7 +75,10 @@ def test_an_account_error_stops_its_batch_with_one_reason(broker, new_batch, fak
     assert fake.count == 1 + 21
 
 
-def test_the_reason_survives_a_cancel_of_the_run_that_met_it(broker, new_batch, fake, editor):
+def test_the_reason_survives_a_cancel_of_the_run_that_met_it(
+    broker, new_batch, concurrency, fake, editor
+):
+    concurrency(1)
     batch = new_batch()
     first = batch.runs[0]
 
@@ -87,14 +93,14 @@ def test_the_reason_survives_a_cancel_of_the_run_that_met_it(broker, new_batch, 
     assert batch.never_started.count() == 20
 
 
-@pytest.mark.parametrize("status", [429, 503])
-def test_a_run_backs_off_at_the_broker_and_not_on_a_worker(broker, enqueue, fake, status):
+@pytest.mark.parametrize(("status", "away"), [(429, 200), (503, 2)])
+def test_a_run_backs_off_at_the_broker_and_not_on_a_worker(broker, enqueue, fake, status, away):
     fake.script(error(status, headers={"Retry-After": "300"}))
     run = enqueue()
     first = broker.messages.pop()
     first.deliver()
     (delayed,) = broker.messages
-    assert datetime.fromisoformat(delayed.eta) > timezone.now() + timedelta(seconds=200)
+    assert datetime.fromisoformat(delayed.eta) > timezone.now() + timedelta(seconds=away)
     assert (fresh(run).status, fresh(run).reservations.count(), sweep()) == ("queued", 0, 0)
     first.deliver()
     assert fake.count == 1
@@ -106,7 +112,7 @@ def test_an_outage_draws_no_further_runs_in(broker, new_batch, concurrency, fake
     concurrency(2)
     fake.answer = error(503)
     batch = new_batch()
-    for _ in range(10):
+    for _ in range(5):
         broker.deliver_next()
     assert (batch.counts(), batch.all_runs.filter(failed_attempts__gt=0).count()) == (
         {"queued": 21},
@@ -124,7 +130,7 @@ def test_an_outage_that_lasts_ends_the_run(broker, enqueue, fake):
 
 @pytest.mark.parametrize("state", ["queued", "backing off", "waiting"])
 def test_cancel_ends_an_idle_run_at_once(broker, enqueue, fake, editor, state):
-    fake.script(error(429) if state == "backing off" else call())
+    fake.script(error(503) if state == "backing off" else call())
     run = enqueue()
     if state != "queued":
         broker.deliver_next()
@@ -165,7 +171,7 @@ def test_cancel_outlives_the_worker_that_was_to_honour_it(enqueue, editor):
 
 def test_cancelling_a_batch_keeps_its_cards(broker, new_batch, editor, fake):
     batch = new_batch()
-    broker.deliver_next()
+    work_on(1)
     assert cancel_batch(editor, batch) == 20
     broker.drain()
     assert (batch.counts(), fake.count) == ({"waiting": 1, "cancelled": 20}, 1)
@@ -187,8 +193,7 @@ def test_one_mail_goes_out_when_the_batch_is_done(broker, new_batch, approver, m
     User.objects.filter(pk=approver.pk).update(email="approver@example.org")
     new_batch()
     again = list(broker.messages)
-    for _ in range(20):
-        broker.deliver_next()
+    work_on(20)
     assert mailoutbox == []
     broker.messages.extend(again)
     broker.drain()

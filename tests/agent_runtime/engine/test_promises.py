@@ -17,10 +17,10 @@ from hypothesis.stateful import (
 from agent_runtime import api
 from agent_runtime.budgets.reservations import reservations
 from agent_runtime.budgets.room import OverBudget
-from agent_runtime.engine import steps, transitions
+from agent_runtime.engine import steps
 from agent_runtime.engine.job import job_for
 from agent_runtime.engine.sweep import sweep
-from agent_runtime.models import Budget, Configuration, Meter, Run
+from agent_runtime.models import Budget, Configuration, Meter, Pace, Run
 from agent_runtime.models.states import WORKING, Ended
 from agent_runtime.providers.errors import ProviderError
 from approvals.api import Refused, approve, ask_for_changes, deny, undo, withdraw
@@ -29,7 +29,7 @@ from editor_actions.api import start_batch
 from tests.apps.shop.models import Product
 from tests.conftest import fresh, make_products
 from tests.fake_provider import call, error, text
-from tests.support.queue import let_deadlines_pass
+from tests.support.queue import claim, let_deadlines_pass, let_pauses_pass
 
 FATES = ["arrives", "doubles", "is lost", "stalls"]
 # Counts back from the newest, so that a small number means a recent one.
@@ -45,7 +45,7 @@ class Promises(RuleBasedStateMachine):
         super().__init__()
         self.broker, self.fake, self.editor, self.approver = broker, fake, editor, approver
         Verdict.objects.exclude(undoes=None).delete()
-        for model in (Verdict, Run, Meter, Budget, Product):
+        for model in (Verdict, Run, Meter, Budget, Pace, Product):
             model.objects.all().delete()
         broker.messages.clear()
         fake.count, fake.answer = 0, self.answer
@@ -96,8 +96,10 @@ class Promises(RuleBasedStateMachine):
             self.broker.messages[0].deliver()
         elif fate == "is lost":
             self.broker.messages.pop(0)
-        elif (run := transitions.claim(self.broker.messages.pop(0).args[0])) and (
-            step := steps.prepare(job_for(run))
+        elif (
+            (queued := Run.objects.filter(status="queued").order_by("pk").first())
+            and (run := claim(queued.pk))
+            and (step := steps.prepare(job_for(run)))
         ):
             with reservations(run, step.job.configuration) as room, suppress(OverBudget, Ended):
                 if reserved := room.reserve(run, step.request, step.input_tokens):
@@ -122,6 +124,7 @@ class Promises(RuleBasedStateMachine):
     @rule()
     def time_passes(self):
         let_deadlines_pass()
+        let_pauses_pass()
         sweep()
 
     @rule(place=places)
@@ -174,7 +177,7 @@ class Promises(RuleBasedStateMachine):
             move(chance.randrange(4))
             if self.broker.messages:
                 self.message(chance.choice(FATES))
-            self.every_run_has_a_deadline_or_an_outcome()
+            self.every_run_is_queued_or_has_a_deadline_or_an_outcome()
 
     def note_verdict(self, digest):
         assert digest not in self.decided
@@ -199,13 +202,11 @@ class Promises(RuleBasedStateMachine):
         )
 
     @invariant()
-    def every_run_has_a_deadline_or_an_outcome(self):
+    def every_run_is_queued_or_has_a_deadline_or_an_outcome(self):
         for run in Run.objects.order_by("pk"):
-            assert (
-                bool(run.lease_ends_at or run.expires_at)
-                == run.is_live
-                == (not run.termination_reason)
-            )
+            has_deadline = bool(run.lease_ends_at or run.expires_at)
+            is_in_the_queue = run.status == "queued" and run.background
+            assert (has_deadline or is_in_the_queue) == run.is_live == (not run.termination_reason)
             assert run.status != "failed" or run.explanation
             if run.digest and (card := (run.pk, run.digest, *run.changes)) not in self.cards:
                 assert card[2].pk == run.subject_id
@@ -220,7 +221,8 @@ class Promises(RuleBasedStateMachine):
 
 def test_the_promises_hold_in_any_order(broker, fake, editor, approver, monkeypatch):
     # Nothing else runs here, so a request that waits for a stalled worker's room waits in vain.
-    monkeypatch.setattr("agent_runtime.engine.driver.LONGEST_WAIT_FOR_ROOM", 0)
+    monkeypatch.setattr("agent_runtime.engine.scheduling.LONGEST_STANDSTILL", 0.2)
+    monkeypatch.setattr("agent_runtime.runners.celery.SHIFT", 0.2)
     run_state_machine_as_test(
         lambda: Promises(broker, fake, editor, approver),
         settings=settings(

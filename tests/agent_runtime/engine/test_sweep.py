@@ -13,18 +13,17 @@ from agent_runtime import tasks
 from agent_runtime.engine import steps, transitions
 from agent_runtime.engine.retries import MOST_RETRIES
 from agent_runtime.engine.sweep import sweep
-from agent_runtime.models import Meter, Run
+from agent_runtime.models import Meter, Pace, Run
 from approvals.api import pending
 from editor_actions.api import start_batch
 from tests.apps.shop.models import Product
 from tests.conftest import fresh
 from tests.fake_provider import call
-from tests.support.queue import let_deadlines_pass, stall_after_reserving
+from tests.support.queue import claim, let_deadlines_pass, stall_after_reserving
 
 
 def test_a_slow_request_renews_its_lease(broker, enqueue, fake, settings):
     run = enqueue()
-    Run.objects.update(lease_ends_at=timezone.now())
     settings.AGENT_LEASE = timedelta(seconds=0.3)
     leases = set()
 
@@ -41,10 +40,33 @@ def test_a_slow_request_renews_its_lease(broker, enqueue, fake, settings):
     assert (len(leases), fresh(run).outcome) == (3, "waiting")
 
 
+def test_leases_are_renewed_while_records_are_read(broker, new_batch, settings, monkeypatch):
+    batch, prepare, recovered = new_batch(), steps.prepare, []
+    settings.AGENT_LEASE = timedelta(seconds=1.5)
+
+    def read_slowly(job):
+        time.sleep(0.1)
+        recovered.append(sweep())
+        return prepare(job)
+
+    monkeypatch.setattr(steps, "prepare", read_slowly)
+    broker.drain()
+    assert (batch.counts(), sum(recovered)) == ({"waiting": 21}, 0)
+
+
+def test_a_worker_takes_over_the_places_of_a_dead_one(broker, enqueue, concurrency):
+    concurrency(1)
+    runs = enqueue(), enqueue()
+    stall_after_reserving(runs[0].pk)
+    Run.objects.filter(status="running").update(lease_ends_at=timezone.now())
+    broker.drain()
+    assert [fresh(run).outcome for run in runs] == ["waiting", "waiting"]
+
+
 def test_the_sweep_leaves_alone_what_is_on_time(broker, enqueue):
     running, queued = enqueue(), enqueue()
     stall_after_reserving(running.pk)
-    assert (sweep(), len(broker.messages)) == (0, 2)
+    assert (sweep(), len(broker.messages)) == (0, 1)
     assert (fresh(running).status, fresh(queued).status) == ("running", "queued")
 
 
@@ -63,7 +85,7 @@ def test_a_dead_worker_s_run_is_charged_its_reservation_once_and_goes_on(broker,
 
 def test_a_worker_that_died_before_reserving_costs_nothing(enqueue):
     run = enqueue()
-    transitions.claim(run.pk)
+    claim(run.pk)
     let_deadlines_pass()
     tasks.sweep()
     assert (fresh(run).status, Meter.objects.count()) == ("queued", 0)
@@ -72,7 +94,7 @@ def test_a_worker_that_died_before_reserving_costs_nothing(enqueue):
 def test_a_record_that_kills_every_worker_is_given_up(enqueue):
     run = enqueue()
     for _ in range(MOST_RETRIES[True] + 1):
-        assert transitions.claim(run.pk)
+        assert claim(run.pk)
         let_deadlines_pass()
         sweep()
     assert fresh(run).outcome == "interrupted"
@@ -86,7 +108,7 @@ def test_lost_messages_are_sent_again(broker, new_batch, concurrency, approver, 
     let_deadlines_pass()
     if by == "command":
         call_command("sweep_runs", stdout=(output := StringIO()))
-        assert output.getvalue() == "Overdue runs moved on: 3\n"
+        assert output.getvalue() == "Overdue runs moved on: 0\n"
     else:
         pending(approver)
     broker.drain()
@@ -96,7 +118,7 @@ def test_lost_messages_are_sent_again(broker, new_batch, concurrency, approver, 
 def test_runs_that_were_stored_but_never_sent_are_sent(broker, enqueue):
     run = enqueue()
     broker.messages.clear()
-    Run.objects.update(lease_ends_at=None)
+    Pace.objects.all().delete()
     sweep()
     broker.drain()
     assert fresh(run).outcome == "waiting"
@@ -136,14 +158,14 @@ def test_a_worker_that_stalls_while_claiming_gets_nothing(broker, enqueue):
         return execute(sql, *args)
 
     with connection.execute_wrapper(stall_before_reading):
-        assert transitions.claim(run.pk) is None
+        assert claim(run.pk) is None
     assert fresh(run).outcome == "waiting"
 
 
 def test_a_batch_that_the_sweep_ends_is_announced(broker, new_batch, approver, mailoutbox):
     User.objects.filter(pk=approver.pk).update(email="approver@example.org")
     new_batch()
-    transitions.claim(broker.messages.pop().args[0])
+    claim(Run.objects.earliest("pk").pk)
     broker.drain()
     Run.objects.filter(status="running").update(failed_attempts=MOST_RETRIES[True])
     let_deadlines_pass()

@@ -133,15 +133,15 @@ def test_a_refusal_is_passed_on(fake, propose, product):
     assert (run.outcome, run.explanation) == ("nothing-proposed", "Not this one.")
 
 
-def test_a_rate_limit_is_retried_twice(fake, propose):
-    busy = error(429, headers={"Retry-After": "0"})
+def test_an_outage_is_retried_twice(fake, propose):
+    busy = error(503, headers={"Retry-After": "0"})
     fake.script(busy, busy, call(), busy, busy, busy)
     assert [propose(each).outcome for each in make_products(2)] == ["waiting", "failed"]
     assert len(fake.requests) == 6
 
 
 def test_a_long_retry_after_is_not_waited_for(fake, propose, product):
-    fake.script(error(429, headers={"Retry-After": "3600"}))
+    fake.script(error(503, headers={"Retry-After": "3600"}))
     assert (propose(product).outcome, len(fake.requests)) == ("failed", 1)
 
 

@@ -2,26 +2,26 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
-import pytest
 from celery import Celery
-from django.core.exceptions import ImproperlyConfigured
 from django.db import connection, transaction
 
-from agent_runtime.engine.dispatch import dispatch
-from agent_runtime.engine.sweep import sweep
+from agent_runtime import tasks
+from agent_runtime.engine import wake
+from agent_runtime.engine.sweep import sweep, sweep_overdue
 from agent_runtime.models import Meter, Run
-from editor_actions.api import cancel_batch
+from agent_runtime.runners import celery as runner
 from tests.conftest import fresh
-from tests.fake_provider import call
+from tests.fake_provider import call, error
 from tests.support.queue import let_deadlines_pass, stall_after_reserving
 
 
-def test_a_message_holds_only_the_run_id_and_leaves_on_commit(broker, enqueue, fake):
+def test_a_message_holds_nothing_of_the_run_and_leaves_on_commit(broker, enqueue, fake):
     with transaction.atomic():
         run = enqueue()
         assert broker.messages == []
     (message,) = broker.messages
-    assert (message.args, message.kwargs, fake.count) == ([run.pk], {}, 0)
+    provider, _due_at = message.args
+    assert (provider, message.kwargs, fake.count) == ("default", {}, 0)
     broker.drain()
     assert fresh(run).outcome == "waiting"
 
@@ -31,12 +31,6 @@ def test_a_rollback_sends_nothing(broker, enqueue):
         enqueue()
         transaction.set_rollback(True)
     assert (broker.messages, Run.objects.count()) == ([], 0)
-
-
-def test_enqueue_needs_celery(enqueue, settings):
-    settings.AGENT_USE_CELERY = False
-    with pytest.raises(ImproperlyConfigured, match="AGENT_USE_CELERY"):
-        enqueue()
 
 
 def test_a_second_delivery_does_nothing_during_or_after_the_first(broker, enqueue, fake):
@@ -60,83 +54,96 @@ def test_a_message_for_a_deleted_run_does_nothing(broker, enqueue, fake):
     assert fake.count == 0
 
 
-def test_twenty_run_in_the_request_and_more_are_queued(broker, new_batch):
+def test_twenty_run_in_the_caller_and_more_are_queued(broker, new_batch):
     assert (new_batch(20).counts(), broker.messages) == ({"waiting": 20}, [])
-    assert (new_batch(21).counts(), len(broker.messages)) == ({"queued": 21}, 21)
+    assert (new_batch(21).counts(), len(broker.messages)) == ({"queued": 21}, 1)
 
 
-def test_the_broker_holds_no_more_messages_than_the_provider_takes(broker, new_batch, concurrency):
-    concurrency(3)
-    batch = new_batch()
-    lengths = []
-    while broker.messages:
-        lengths.append(len(broker.messages))
-        broker.deliver_next()
-    assert (lengths, batch.counts()) == ([3] * 19 + [2, 1], {"waiting": 21})
+def test_one_message_serves_many_batches(broker, new_batch, monkeypatch):
+    monkeypatch.setattr(runner, "SHIFT", 60)
+    batches = new_batch(50), new_batch(50)
+    broker.deliver_next()
+    assert [batch.counts() for batch in batches] == [{"waiting": 50}] * 2
+    assert broker.messages == []
 
 
-def test_workers_that_dispatch_together_fill_the_window_once(broker, new_batch, concurrency):
-    concurrency(1)
-    new_batch()
-    concurrency(6)
+def test_processes_that_wake_the_runner_together_send_one_message(broker):
     together = Barrier(4)
 
-    def worker(_):
-        connection.ensure_connection()
+    def process(_):
+        broker.app.set_current()
         together.wait(60)
-        dispatch("default")
+        wake("default")
         connection.close()
 
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(worker, range(4)))
-    sent = [message.args[0] for message in broker.messages]
-    assert len(sent) == len(set(sent)) == 6
+        list(threads.map(process, range(4)))
+    assert len(broker.messages) == 1
 
 
-def test_a_run_without_a_free_slot_goes_back_to_the_broker(broker, enqueue, concurrency, fake):
+def test_messages_do_not_multiply_while_a_page_watches_an_outage(broker, enqueue, fake):
+    fake.answer = error(503, headers={"Retry-After": "300"})
+    enqueue()
+    for _ in range(5):
+        sweep()
+        for _ in list(broker.messages):
+            broker.messages.pop(0).deliver()
+    assert (len(broker.messages), fake.count) == (1, 1)
+
+
+def test_a_task_makes_way_after_its_shift(broker, new_batch, concurrency, fake, monkeypatch):
+    concurrency(2)
+    batch, fake.latency = new_batch(), 0.6
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "SHIFT", 0.5)
+        broker.deliver_next()
+    assert (batch.counts(), len(broker.messages)) == ({"waiting": 2, "queued": 19}, 1)
+    fake.latency = 0
+    broker.drain()
+    assert (batch.counts(), fake.count) == ({"waiting": 21}, 21)
+
+
+def test_without_a_free_place_the_message_is_put_off(broker, enqueue, concurrency, fake):
     first, second = enqueue(), enqueue()
     stall_after_reserving(first.pk)
     concurrency(1)
-    broker.messages.pop().deliver()
+    broker.deliver_next()
     assert (fresh(second).status, fake.count) == ("queued", 0)
     assert broker.messages[-1].eta
 
 
-def test_a_small_queued_batch_overtakes_a_large_one(broker, new_batch, concurrency):
-    concurrency(2)
-    large = new_batch(60)
-    for _ in range(25):
-        broker.deliver_next()
-    small = new_batch(21)
-    for _ in range(2 + 21):
-        broker.deliver_next()
-    assert (small.counts(), large.counts()["waiting"]) == ({"waiting": 21}, 27)
+def test_each_provider_has_its_own_message(broker):
+    for provider in ("default", "other", "default"):
+        wake(provider)
+    assert [message.args[0] for message in broker.messages] == ["default", "other"]
 
 
-def test_nothing_more_is_sent_while_a_request_needs_the_slots(broker, new_batch, concurrency, fake):
-    concurrency(1)
-    large = new_batch()
+def test_messages_go_to_the_named_queue(broker, enqueue, settings):
+    settings.AGENT_CELERY_QUEUE = "models"
+    enqueue()
+    assert broker.messages == []
+    with broker.app.connection() as link:
+        queue = link.SimpleQueue(broker.app.amqp.queues["models"], no_ack=True)
+        assert queue.get_nowait().headers["task"] == tasks.work.name
+
+
+def test_the_project_s_time_limits_do_not_cut_an_answer_off(broker, enqueue):
+    broker.app.conf.update(task_soft_time_limit=60, task_time_limit=90)
+    enqueue()
+    assert min(broker.messages[0].time_limits) > 24 * 60 * 60
+
+
+def test_a_lost_message_is_sent_again_once(broker, enqueue):
+    run = enqueue()
     broker.messages.clear()
-    large.all_runs.update(lease_ends_at=None)
-    sent = []
-
-    def dispatch_meanwhile(body):
-        dispatch("default")
-        sent.extend(broker.messages)
-        connection.close()
-        return call()
-
-    fake.script(dispatch_meanwhile)
-    assert new_batch(1).counts() == {"waiting": 1}
-    assert (sent, len(broker.messages)) == ([], 1)
-
-
-def test_cancelling_one_batch_hands_its_places_to_the_next(broker, new_batch, concurrency, editor):
-    concurrency(2)
-    first, second = new_batch(), new_batch()
-    cancel_batch(editor, first)
+    sweep()
+    assert broker.messages == []
+    let_deadlines_pass()
+    sweep_overdue()
+    sweep_overdue()
+    assert len(broker.messages) == 1
     broker.drain()
-    assert (first.counts(), second.counts()) == ({"cancelled": 21}, {"waiting": 21})
+    assert fresh(run).outcome == "waiting"
 
 
 def test_a_batch_starts_while_the_broker_is_down(broker, new_batch, caplog):
@@ -147,14 +154,6 @@ def test_a_batch_starts_while_the_broker_is_down(broker, new_batch, caplog):
     assert batch.counts() == {"queued": 21}
     assert caplog.text.count("The broker is not reachable") == 1
     broker.app.set_current()
-    let_deadlines_pass()
-    sweep()
+    sweep_overdue()
     broker.drain()
     assert batch.counts() == {"waiting": 21}
-
-
-def test_each_provider_has_its_own_window(broker, new_batch, concurrency):
-    concurrency(2)
-    new_batch().all_runs.update(provider="other")
-    new_batch()
-    assert len(broker.messages) == 4

@@ -7,14 +7,11 @@ import re
 from decimal import Decimal
 
 import pytest
-from celery import Celery
-from celery.contrib.testing.app import setup_default_app
 from django.apps import apps
 from django.contrib.auth.models import User
 from django.core.management import call_command
-from django.test import Client
+from django.test import Client, TestCase
 
-from agent_runtime import tasks
 from agent_runtime.api import continue_task, run
 from agent_runtime.models import Run
 from approvals.api import Refused, Why, approve, ask_for_changes, deny, pending, undo, withdraw
@@ -31,6 +28,7 @@ from tests.end_to_end.upgrade.old_database import (
 )
 from tests.fake_provider import FakeProvider, call, offered_tools, text
 from tests.support.audit import exported
+from tests.support.queue import celery_runner
 
 OLD = DATA["runs"]
 ACTIONS = DATA["actions"]
@@ -40,11 +38,14 @@ TEASER = call("write_teaser", teaser="New oak.")
 pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("site")]
 
 
-def let_a_worker_work():
-    while queued := list(Run.objects.filter(status="queued").values_list("pk", flat=True)):
-        for run_id in queued:
-            tasks.execute(run_id)
-        assert not Run.objects.filter(pk__in=queued, status="queued").exists()
+def let_a_worker_work(broker):
+    """The broker holds what version 0.1 has sent: one message for each queued run."""
+    for run_id in Run.objects.filter(status="queued").values_list("pk", flat=True):
+        broker.app.send_task("agent_runtime.execute", [run_id])
+    while broker.messages:
+        with TestCase.captureOnCommitCallbacks(execute=True):
+            broker.deliver_next()
+    assert not Run.objects.filter(status="queued").exists()
 
 
 @pytest.fixture(scope="session")
@@ -78,6 +79,8 @@ def fake():
 @pytest.fixture
 def site(settings, fake):
     settings.MEDIA_ROOT = FOLDER / "media"
+    # The runs that were queued stay so, unless a test brings a worker.
+    settings.AGENT_RUNNER = "agent_runtime.runners.Command"
     settings.AGENT_PROVIDERS = {
         "default": {
             "BACKEND": "agent_runtime.providers.OpenAIChat",
@@ -85,11 +88,6 @@ def site(settings, fake):
         },
         "offline": {"BACKEND": "agent_runtime.providers.Offline"},
     }
-    broker = Celery(broker="memory://", set_as_current=False)
-    with setup_default_app(broker):
-        broker.set_current()
-        broker.set_default()
-        yield
 
 
 def user(name):
@@ -339,18 +337,20 @@ class TestTasks:
 
 class TestWorkUnderWay:
     @pytest.fixture(autouse=True)
-    def with_celery(self, settings, fake):
-        settings.AGENT_USE_CELERY = True
+    def broker(self, settings, fake):
         fake.answer = lambda body: TEASER if "write_teaser" in offered_tools(body) else text(PLAN)
+        with celery_runner(settings) as broker:
+            yield broker
 
-    def test_a_worker_takes_every_queued_run_to_its_card(self, fake):
-        let_a_worker_work()
+    def test_a_worker_takes_every_queued_run_to_its_card(self, fake, broker):
+        let_a_worker_work(broker)
         queued = [was["id"] for was in OLD.values() if was["reported"]["status"] == "queued"]
         assert {Run.objects.get(pk=run_id).status for run_id in queued} == {"waiting"}
         requests = [sent(fake, index) for index in range(fake.count)]
         assert sum("Mention the wood." in each for each in requests) == 21
         assert sum("Fewer words." in each for each in requests) == 1
-        assert (fake.count, old("changes asked").requests) == (25, 2)
+        # One more is for the run that a worker had in flight.
+        assert (fake.count, old("changes asked").requests) == (25 + 1, 2)
 
         for card in pending(user("approver")):
             if card.run_id >= min(queued):
@@ -359,17 +359,17 @@ class TestWorkUnderWay:
         undo(user("approver"), old("queued batch").pk)
         assert record_of("queued batch").teaser == ""
 
-        let_a_worker_work()
+        let_a_worker_work(broker)
         assert old("queued planner").executor.status == "waiting"
 
-    def test_the_sweep_charges_a_request_that_was_in_flight(self, fake):
+    def test_the_sweep_charges_a_request_that_was_in_flight(self, broker):
         call_command("sweep_runs")
         for name in ("in flight", "in flight on a worker"):
             tokens, cost = OLD[name]["reserved"]
             charged = old(name)
             assert (charged.requests, charged.tokens, charged.cost) == (1, tokens, Decimal(cost))
         assert (old("in flight").outcome, covered("unlucky")) == ("interrupted", 2)
-        let_a_worker_work()
+        let_a_worker_work(broker)
         assert card_of(old("in flight on a worker")).changes[0].after == "New oak."
         assert old("in flight on a worker").requests == 2
 
