@@ -17,8 +17,9 @@ run: $(SITE)
 worker: $(SITE)
 	@$(BIN)/editor-site worker $(ARGS)
 
+# The tests start many processes, and without cached bytecode each would compile the project.
 test: $(DEV)
-	$(BIN)/pytest -n auto $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(DEV)
 	$(BIN)/ruff check .

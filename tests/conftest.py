@@ -1,10 +1,10 @@
 import os
-import shutil
 from decimal import Decimal
 
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import Permission, User
+from django.test import Client
 from django.utils import translation
 
 from agent_runtime.models import Configuration, LanguageModel, ToolSetting
@@ -17,7 +17,17 @@ from tests.fake_provider import FakeProvider, call
 
 pytest_plugins = [
     f"tests.support.{topic}"
-    for topic in ("audit", "batches", "content", "inbox", "queue", "site", "tasks")
+    for topic in (
+        "audit",
+        "batches",
+        "browser",
+        "content",
+        "inbox",
+        "queue",
+        "scheduling",
+        "site",
+        "tasks",
+    )
 ]
 
 
@@ -39,8 +49,12 @@ def make_user(name, *verbs, approves=False, **fields):
 
 
 def enable(*names):
-    for name in names:
-        ToolSetting.objects.update_or_create(kind="tool", name=name, defaults={"enabled": True})
+    ToolSetting.objects.bulk_create(
+        [ToolSetting(kind="tool", name=name, enabled=True) for name in names],
+        update_conflicts=True,
+        update_fields=["enabled"],
+        unique_fields=["kind", "name"],
+    )
 
 
 def make_products(count, **fields):
@@ -171,28 +185,15 @@ def card(fake, approver, product, propose):
     return proposal
 
 
-@pytest.fixture
-def chromium(transactional_db, monkeypatch):
-    """A Playwright browser. Use it with `live_server`."""
-    from playwright.sync_api import sync_playwright
-
-    path = require(shutil.which("chromium") or shutil.which("chrome"), "Chromium is not installed")
-    # Playwright runs an event loop on this thread, which Django takes for async code.
-    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=path, args=["--disable-background-networking"]
-        )
-        yield browser
-        browser.close()
-
-
-def signed_in_page(browser, live_server, user, **context):
-    """A new browser page on the admin index. `context` sets colour scheme, viewport or locale."""
-    page = browser.new_context(base_url=live_server.url, **context).new_page()
-    page.goto("/admin/")
-    page.fill("[name=username]", user.username)
-    page.fill("[name=password]", user.username)
-    page.click("[type=submit]")
-    page.wait_for_url("**/admin/")
-    return page
+def signed_in_page(browser, live_server, user, **options):
+    """A blank page with the user's session. `options` set colour scheme, viewport or locale."""
+    client = Client()
+    client.force_login(user)
+    context = browser.new_context(base_url=live_server.url, **options)
+    context.add_cookies(
+        [
+            {"name": name, "value": each.value, "url": live_server.url}
+            for name, each in client.cookies.items()
+        ]
+    )
+    return context.new_page()

@@ -19,6 +19,8 @@ from editor_site.settings import DATABASES, INSTALLED_APPS  # noqa: E402
 INSTALLED_APPS = ["modeltranslation", *INSTALLED_APPS, "reversion", "simple_history"]
 INSTALLED_APPS += ["tests.apps.shop", "tests.apps.newsroom"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Otherwise each test client lists all static files first.
+WHITENOISE_AUTOREFRESH = True
 AGENT_TOKENIZER_DIR = Path(_data) / "tokenizer"
 AGENT_PROVIDERS = {"default": {"BACKEND": "agent_runtime.providers.Offline"}}
 # A page has then done its work when it answers. Browser tests use the default runner.
@@ -29,6 +31,8 @@ _is_sqlite = "sqlite" in DATABASES["default"]["ENGINE"]
 DATABASES["default"]["TEST"] = {
     "NAME": f"{_data}/test.sqlite3" if _is_sqlite else f"test_actions_{os.getpid()}"
 }
+if _is_sqlite:
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 # A host's second database, or its replica. It is made only for tests that ask for it.
 DATABASES["other"] = {
     "ENGINE": "django.db.backends.sqlite3",

@@ -35,7 +35,7 @@ ACTIONS = DATA["actions"]
 PLAN = "1. Read the record.\n2. Write the teaser."
 TEASER = call("write_teaser", teaser="New oak.")
 
-pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("site")]
+pytestmark = [pytest.mark.in_process, pytest.mark.django_db, pytest.mark.usefixtures("site")]
 
 
 def let_a_worker_work(broker):
