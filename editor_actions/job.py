@@ -27,7 +27,9 @@ from agent_runtime.jobs import (
     without_markup,
     write_opening,
 )
+from agent_runtime.jobs.ceilings import Ceilings
 from agent_runtime.models import Declined, Ended, Proposed, Run, Status, Termination
+from agent_runtime.providers import wire
 from agent_runtime.providers.messages import Cache, Reply, Request, ToolCall
 from agent_runtime.providers.prices import SHORTEST_CACHED
 from agent_runtime.providers.tokens import rough_tokens
@@ -82,14 +84,15 @@ class ActionJob(ToolJob[ActionState]):
                 for job, source in zip(alike, sources, strict=True):
                     job._source = source
 
-    def open(self) -> None:
+    def open(self, *, sizes_only: bool = False) -> None:
+        """With `sizes_only`, its request can be counted but not sent until `forget_images()`."""
         if not self.writers:
             message = gettext("The tool “%(tool)s” cannot work on this record.")
             raise Declined(message % {"tool": self.title(self.gate.policy)})
         (tool,), subject = self.writers, self.subject
         self._check(tool)
         source = self._source or tool.sources(self.access, [subject])[0]
-        self.images = images_of(self.configuration, source)
+        self.images = images_of(self.configuration, source, sizes_only=sizes_only)
         originals = tool.originals(subject)
         brief = {
             "language": language_name(code) if (code := tool.language(self.context)) else None,
@@ -106,6 +109,11 @@ class ActionJob(ToolJob[ActionState]):
         if 0 < self.configuration.max_output_tokens < answer:
             raise Declined(gettext("The text is too long for the configuration's output ceiling."))
 
+    def forget_images(self) -> None:
+        if self.images:
+            del self.images
+            self.forget_request()
+
     def context_for(self, access: Access, subject: Model | None) -> Context:
         note, choices, keep = self.run.note, self.state.choices, self.state.keep
         return Context(access=access, subject=subject, note=note, choices=choices, keep=keep)
@@ -116,6 +124,12 @@ class ActionJob(ToolJob[ActionState]):
         request = self.request_with(tools, instructs_in_tools=False)
         # The call is not forced at first, so that the model can decline and say why.
         return replace(request, force_call=True) if self.run.corrected and tools else request
+
+    def ceilings(self, request: Request) -> Ceilings:
+        """The record says how long an answer can be. A longer note does not lengthen it."""
+        first, *rest = request.messages
+        first = replace(first, text=first.text.replace(note_in_opening(self.run.note), "", 1))
+        return super().ceilings(replace(request, messages=(first, *rest)))
 
     def worth_caching(self, request: Request) -> Cache:
         """Runs share only the system prompt and the tool, and a rework comes too late for it."""
@@ -194,6 +208,11 @@ class ActionJob(ToolJob[ActionState]):
 @lru_cache(maxsize=64)
 def _batch_size(batch_id: UUID) -> int:
     return Run.objects.filter(batch_id=batch_id).count()
+
+
+def note_in_opening(note: str) -> str:
+    """What it adds to the JSON of the first message."""
+    return f',"note":{wire.dump(note)}' if note else ""
 
 
 def filled_fields(record: Model, names: Iterable[str]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
@@ -14,6 +15,7 @@ from django.db.models import Model
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
+from django.utils import timezone
 
 from agent_runtime.database import primary
 from agent_runtime.hosts.access import Access
@@ -88,6 +90,12 @@ def register_missing(site: AdminSite, admins: Mapping[type[Model], type[AnyAdmin
     for model, admin_class in admins.items():
         if not site.is_registered(model):
             site.register(model, admin_class)
+
+
+def poll_interval(since: datetime) -> str:
+    """For htmx: short at first, so that quick work shows at once, and then up to two seconds."""
+    age = (timezone.now() - since).total_seconds()
+    return f"{min(max(age / 5, 0.2), 2) * 1000:.0f}ms"
 
 
 def is_htmx(request: HttpRequest) -> bool:

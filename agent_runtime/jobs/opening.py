@@ -16,7 +16,7 @@ from agent_runtime.jobs.state import Opening
 from agent_runtime.models import Configuration
 from agent_runtime.models.states import Declined
 from agent_runtime.providers.messages import Image, Message
-from agent_runtime.records.images import UnusableImage, load_image
+from agent_runtime.records.images import UnusableImage, load_image, measure_image
 from agent_runtime.records.sources import Source, Tree
 from agent_runtime.text.markup import visible_text
 
@@ -72,7 +72,9 @@ def guard(job: "ToolJob[Any]", system_prompt: str) -> None:
     guard_input([system_prompt, "\n".join(texts)], job.configuration)
 
 
-def images_of(configuration: Configuration, source: Source) -> tuple[Image, ...]:
+def images_of(
+    configuration: Configuration, source: Source, *, sizes_only: bool = False
+) -> tuple[Image, ...]:
     if not source.images:
         return ()
     if not (configuration.model and configuration.model.sees_images):
@@ -80,7 +82,7 @@ def images_of(configuration: Configuration, source: Source) -> tuple[Image, ...]
     if len(source.images) > MAX_IMAGES:
         raise Declined(gettext("The record has more than %(n)d images.") % {"n": MAX_IMAGES})
     try:
-        return tuple(map(load_image, source.images))
+        return tuple(map(measure_image if sizes_only else load_image, source.images))
     except UnusableImage as error:
         raise Declined(str(error)) from error
 

@@ -1,5 +1,7 @@
 """Turns an image field's file into the pixels that a provider gets."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from typing import TYPE_CHECKING
 
@@ -33,6 +35,13 @@ def load_image(file: FieldFile) -> Image:
     )
 
 
+def measure_image(file: FieldFile) -> Image:
+    """As `load_image()`, but only the size, which is all that counting tokens needs."""
+    with _opened(_read(file)) as picture:
+        width, height = _fitted(picture)
+    return Image(data=b"", media_type="image/jpeg", width=width, height=height)
+
+
 def _read(file: FieldFile) -> bytes:
     if not file.name:
         raise UnusableImage(_("The record has no image file."))
@@ -50,9 +59,10 @@ def _read(file: FieldFile) -> bytes:
     raise UnusableImage(_("The image file is larger than %(limit)d MB.") % {"limit": MAX_MEGABYTES})
 
 
-def _decode(data: bytes) -> "Picture":
+@contextmanager
+def _opened(data: bytes) -> Iterator["Picture"]:
+    """With only its header read."""
     from PIL import Image as Pillow
-    from PIL import ImageOps
 
     Pillow.init()
     formats = [name for name in _FORMATS if name in Pillow.OPEN]
@@ -60,10 +70,26 @@ def _decode(data: bytes) -> "Picture":
         picture: Picture = Pillow.open(BytesIO(data), formats=formats)
         if picture.width * picture.height > MAX_MEGAPIXELS * 1_000_000:
             raise Pillow.DecompressionBombError
+        yield picture
+    except (Pillow.DecompressionBombError, Pillow.DecompressionBombWarning) as error:
+        reason = _("The image has more than %(limit)d megapixels.") % {"limit": MAX_MEGAPIXELS}
+        raise UnusableImage(reason) from error
+    except Exception as error:  # Pillow's decoders raise many types on damaged files.
+        raise UnusableImage(_("The file is damaged or not in a supported image format.")) from error
+
+
+def _fitted(picture: "Picture") -> tuple[int, int]:
+    longest = max(*picture.size, MAX_SIDE)
+    width, height = (max(1, round(side * MAX_SIDE / longest)) for side in picture.size)
+    return width, height
+
+
+def _decode(data: bytes) -> "Picture":
+    from PIL import ImageOps
+
+    with _opened(data) as picture:
         # A JPEG decodes several times faster at a half, quarter or eighth of its size.
-        longest = max(picture.size)
-        width, height = (max(1, side * MAX_SIDE // longest) for side in picture.size)
-        picture.draft("RGB", (width, height))
+        picture.draft("RGB", _fitted(picture))
         ImageOps.exif_transpose(picture, in_place=True)
         if picture.mode.startswith("I;16"):
             # Converting directly would clip nearly every 16-bit value to white.
@@ -73,11 +99,6 @@ def _decode(data: bytes) -> "Picture":
             picture = picture.convert(mode)
         picture.thumbnail((MAX_SIDE, MAX_SIDE))
         picture.load()
-    except (Pillow.DecompressionBombError, Pillow.DecompressionBombWarning) as error:
-        reason = _("The image has more than %(limit)d megapixels.") % {"limit": MAX_MEGAPIXELS}
-        raise UnusableImage(reason) from error
-    except Exception as error:  # Pillow's decoders raise many types on damaged files.
-        raise UnusableImage(_("The file is damaged or not in a supported image format.")) from error
     return picture
 
 

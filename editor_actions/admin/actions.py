@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from django.urls import URLPattern
 from django.utils.translation import gettext
 
-from agent_runtime.admin.pages import PageAdmin
+from agent_runtime.admin.pages import PageAdmin, is_htmx
 from editor_actions.admin.confirmation import Confirmation
 from editor_actions.admin.links import confirmation_url
 from editor_actions.batches.ids import parse_ids
@@ -84,25 +84,25 @@ class ActionAdmin(PageAdmin):
         if "start" in request.POST and (batch_id := page.batch_id):
             # Checked after planning, in case a first press has stored its batch meanwhile.
             if not Batch.objects.filter(pk=batch_id).exists():
-                if not (page.plan and page.plan.records and page.is_agreed):
+                if not (plan := page.agreed_plan()):
                     return self._show(request, page, is_held_back=True)
                 try:
-                    start_plan(page.plan, batch_id, origin=request.build_absolute_uri("/"))
+                    start_plan(plan, batch_id, origin=request.build_absolute_uri("/"))
                 except AlreadyStarted:
                     return redirect(request.get_full_path())
             return redirect(self.url("editor_actions_batch_change", batch_id))
         return self._show(request, page)
 
     def _show(self, request: HttpRequest, page: Confirmation, **context: bool) -> HttpResponse:
-        rest = page.plan and page.plan.rest
-        next_url = rest and confirmation_url(
-            self.admin_site, rest.selection.pk, rest.offset, page.like
-        )
-        return self.render(
+        response = self.render(
             request,
             "editor_actions/confirm.html",
-            {"title": page.offer.action.label, "page": page, "next_url": next_url, **context},
+            {"title": page.offer.action.label, "page": page, **context},
         )
+        if not page.plan and page.estimate:
+            # The records and what is skipped stay as they are shown.
+            response["HX-Retarget"] = response["HX-Reselect"] = "#ea-estimate"
+        return response
 
     def _paste(self, request: HttpRequest, catalogue: Catalogue) -> HttpResponse:
         model = self._model(request, request.POST.get("model", ""))
@@ -133,6 +133,7 @@ class ActionAdmin(PageAdmin):
             Portion(selection, query["offset"] or 0),
             data=request.POST if request.method == "POST" else None,
             like=own.filter(pk=query["like"]).first() if query["like"] else None,
+            is_partial=is_htmx(request),
         )
 
     def _model(self, request: HttpRequest, label: str) -> type[Model]:

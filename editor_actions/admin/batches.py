@@ -14,7 +14,7 @@ from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext, ngettext
 from django.views.decorators.http import require_POST, require_safe
 
-from agent_runtime.admin.pages import PageAdmin, is_htmx
+from agent_runtime.admin.pages import PageAdmin, is_htmx, poll_interval
 from agent_runtime.engine import end_orphans, sweep_overdue, sweep_queue
 from agent_runtime.fields import installed_model
 from agent_runtime.hosts import Access
@@ -81,7 +81,12 @@ class BatchAdmin(PageAdmin):
             end_orphans(batch.all_runs)
         access, policy = self.access(request), Policy()
         progress = Progress(access, batch, request.GET)
-        context = {"title": batch.label(policy), "batch": batch, "progress": progress}
+        context = {
+            "title": batch.label(policy),
+            "batch": batch,
+            "progress": progress,
+            "poll_interval": poll_interval(batch.created_at),
+        }
         if not is_htmx(request):
             tool = policy.tool(batch.action)
             action = declaration_of(tool) if tool else None

@@ -1,11 +1,13 @@
 """What the confirmation page asks and shows."""
 
+from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
 from uuid import UUID, uuid4
 
 from django import forms
+from django.core import signing
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db.models import Model
 from django.http import QueryDict
@@ -16,8 +18,8 @@ from approvals.audit.usage import past_cost_per_record
 from editor_actions.admin.links import Link, record_links
 from editor_actions.admin.skipped import Kind, skipped_by_kind
 from editor_actions.batches.choices import as_choices, choices_form
-from editor_actions.batches.estimates import Estimate
-from editor_actions.batches.plans import QUEUE_CAP, BatchPlan, plan_batch
+from editor_actions.batches.estimates import Estimate, Sizes, estimate
+from editor_actions.batches.plans import QUEUE_CAP, TRIAL_SIZE, BatchPlan, clean_note, plan_batch
 from editor_actions.batches.selections import Portion
 from editor_actions.batches.skips import first_of_each_kind
 from editor_actions.catalogue import Catalogue
@@ -58,7 +60,13 @@ class SeenForm(forms.Form):
 
 
 class Confirmation:
-    """Raises `NotOffered`. `plan` is None while an input is wrong, or if the portion is taken."""
+    """Raises `NotOffered`. `plan` is None while an input is wrong, or if the portion is taken.
+
+    It is None too if the page `is_partial` and only the note has changed: then `estimate` follows
+    from the sizes that the form has brought back, and no record is read.
+    """
+
+    cap, trial_size = QUEUE_CAP, TRIAL_SIZE
 
     def __init__(
         self,
@@ -68,10 +76,12 @@ class Confirmation:
         *,
         data: QueryDict | None,
         like: Batch | None,
+        is_partial: bool = False,
     ) -> None:
         self.access, self.model, self.portion, self.like = access, model, portion, like
         self.data = data or QueryDict()
-        self.offer = Catalogue(access).offer(portion.selection.action, model)
+        self.catalogue, self.is_partial = Catalogue(access), is_partial
+        self.offer = self.catalogue.offer(portion.selection.action, model)
         initial = {
             "note": like.note if like else "",
             "only_empty": like.only_empty if like else self.offer.only_empty_by_default,
@@ -88,6 +98,9 @@ class Confirmation:
             label_suffix="",
         )
         self.plan: BatchPlan | None = None
+        self._sizes: Sizes | None = None
+        # Signs the sizes. Its salt is every input besides the note, so they hold only for those.
+        self._signer = signing.Signer()
         if not portion.is_taken:
             self.plan = self._first_plan(initial) if data is None else self._submitted_plan()
 
@@ -107,10 +120,26 @@ class Confirmation:
     def token(self) -> UUID:
         return self.batch_id or uuid4()
 
+    @cached_property
+    def estimate(self) -> Estimate | None:
+        if self._sizes:
+            return estimate(self.catalogue.gate, self.offer.configuration, self._sizes)
+        return self.plan.estimate if self.plan else None
+
     @property
-    def is_agreed(self) -> bool:
-        seen = SeenForm(self.data, prefix="seen")
-        return self.plan is not None and seen.covers(self.plan.estimate)
+    def signed_sizes(self) -> str:
+        return self._signer.sign_object(self.plan.sizes) if self.plan else ""
+
+    @property
+    def offers_trial(self) -> bool:
+        return self.plan is not None and len(self.plan.records) > TRIAL_SIZE
+
+    def agreed_plan(self) -> BatchPlan | None:
+        """What the pressed button starts, unless that is more than the editor has seen."""
+        if not (self.plan and self.plan.records):
+            return None
+        plan = self.plan.trial() if self.data["start"] == "trial" else self.plan
+        return plan if SeenForm(self.data, prefix="seen").covers(plan.estimate) else None
 
     @cached_property
     def choice_rows(self) -> list[dict[str, Any]]:
@@ -150,10 +179,6 @@ class Confirmation:
     def entries_read(self) -> int:
         return len(self.portion.selection.keys) + self.portion.selection.junk
 
-    @property
-    def cap(self) -> int:
-        return QUEUE_CAP
-
     @cached_property
     def past_cost(self) -> Decimal | None:
         return past_cost_per_record(self.offer.name)
@@ -181,7 +206,17 @@ class Confirmation:
                 self.inputs.add_error(name if name in self.inputs.fields else None, found)
             return None
 
-    def _plan(self, inputs: dict[str, Any], choices: dict[str, Any]) -> BatchPlan:
+    def _plan(self, inputs: dict[str, Any], choices: dict[str, Any]) -> BatchPlan | None:
+        only_empty = bool(inputs.get("only_empty"))
+        given = {name: str(value) for name, value in choices.items() if value}
+        self._signer = signing.Signer(salt=f"editor_actions.sizes{only_empty}{given}")
+        if self.is_partial:
+            with suppress(signing.BadSignature):
+                earlier = Sizes(*self._signer.unsign_object(self.data.get("sizes", "")))
+                self._sizes = earlier.with_note(
+                    clean_note(inputs["note"]), self.offer.configuration
+                )
+                return None
         return plan_batch(
             self.access,
             self.offer.name,

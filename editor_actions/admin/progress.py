@@ -4,24 +4,33 @@ from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import cached_property
-from math import ceil
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.core.paginator import Page, Paginator
 from django.db.models import Count, Q, QuerySet, Sum
-from django.utils import timezone
-from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext
 
+from agent_runtime.engine import pace_of
 from agent_runtime.fields import installed_model
 from agent_runtime.hosts import Access
-from agent_runtime.models import LIVE, WORKING, Event, Outcome, Run, Status, Termination, Written
+from agent_runtime.models import (
+    LIVE,
+    WORKING,
+    Event,
+    Outcome,
+    Pace,
+    Run,
+    Status,
+    Termination,
+    Written,
+)
 from agent_runtime.text import count as as_count
 from agent_runtime.users import is_superuser
 from approvals.visibility import visible_runs
+from editor_actions.admin.forecast import roughly, seconds_left
 from editor_actions.admin.links import Link, record_links
 from editor_actions.admin.skipped import Kind, skipped_by_kind
-from editor_actions.batches.plans import QUEUE_CAP
 from editor_actions.batches.restarts import FAILURES, LEFT_OUT, LEFTOVERS, left_over
 from editor_actions.batches.skips import Skip, Skipped
 from editor_actions.models import Batch, Restart, count_outcomes
@@ -134,23 +143,19 @@ class Progress:
             if (count := sum(counts[reason] for reason in leftover.reasons))
         }
 
-    @property
-    def next_size(self) -> int:
-        return min(QUEUE_CAP, int(self.batch.skipped_counts.get(Skip.OVER_CAP, 0)))
+    @cached_property
+    def pace(self) -> Pace | None:
+        """The provider's, while records wait for it."""
+        providers = self._working.values_list("provider", flat=True)
+        return pace_of(providers.first() or "") if self.remaining else None
 
     @property
     def time_left(self) -> str:
-        """At the pace so far, or "" if that says nothing: nobody knows when an outage ends."""
-        if self.retrying or not (self.done and self.remaining):
-            return ""
-        elapsed = (timezone.now() - self.batch.created_at).total_seconds()
-        count = ceil(elapsed * self.remaining / self.done)
-        if count < 90:
-            message = ngettext("about %(count)d second", "about %(count)d seconds", count)
-        else:
-            count = round(count / 60)
-            message = ngettext("about %(count)d minute", "about %(count)d minutes", count)
-        return message % {"count": count}
+        # Nobody knows when an outage ends.
+        seconds = (
+            seconds_left(self._working, self.pace) if self.pace and not self.retrying else None
+        )
+        return roughly(seconds) if seconds else ""
 
     @cached_property
     def spend(self) -> dict[str, int | Decimal | None]:

@@ -4,16 +4,26 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import NamedTuple
 
 from django.utils.translation import gettext
 
 from agent_runtime.budgets import Room
 from agent_runtime.models import Configuration
+from agent_runtime.providers import wire
 from agent_runtime.providers.messages import Message, Request, ToolCall, Usage
-from agent_runtime.providers.tokens import count_tokens, has_tokenizer, tokens_of_images
+from agent_runtime.providers.tokens import (
+    count_tokens,
+    has_tokenizer,
+    rough_tokens,
+    tokens_of_images,
+)
 from agent_runtime.tools import Gate
 from editor_actions.batches.cover import Cover, RunSize, action_spend, budget_cover
-from editor_actions.job import ActionJob
+from editor_actions.job import ActionJob, note_in_opening
+
+# Counted by itself, a note may come to a few tokens less than it adds to a request.
+NOTE_MARGIN = 2
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,24 +49,52 @@ class Estimate:
         return self.cover.sure if self.cover else None
 
 
-def estimate(
-    gate: Gate, configuration: Configuration, sample: Sequence[ActionJob], runs: int
-) -> Estimate:
-    first_requests = [job.request.request for job in sample]
-    sent = [each for request in first_requests for each in _certain(configuration, request)]
-    backend = configuration.provider.backend
-    counted = sum(count_tokens(backend.countable_text(r)) + tokens_of_images(r) for r in sent)
-    input_tokens = counted * runs // len(sample) if sample else 0
-    sizes = [RunSize(job.most_input_tokens, *job.ceilings(job.request.request)) for job in sample]
-    largest = RunSize.largest(sizes)
+class Sizes(NamedTuple):
+    """All that an estimate needs to know of the records, so that they are read only once."""
+
+    runs: int
+    note: str
+    # For each sampled run: the tokens of the requests it is sure to send, and the most it can take.
+    counted: list[int]
+    bounds: list[RunSize]
+
+    def with_note(self, note: str, configuration: Configuration) -> "Sizes":
+        old, new = _as_sent(self.note), _as_sent(note)
+        margin = 0 if note == self.note else NOTE_MARGIN
+        counted = count_tokens(new) - count_tokens(old) + margin
+        counted *= 2 if configuration.closing_reply else 1
+        bound = rough_tokens(new) - rough_tokens(old) + margin
+        bounds = [RunSize(first + bound, *answers) for first, *answers in self.bounds]
+        return Sizes(self.runs, note, [each + counted for each in self.counted], bounds)
+
+
+def _as_sent(note: str) -> str:
+    """It is part of a JSON message, which is a string in a JSON body."""
+    return wire.dump(note_in_opening(note))[1:-1]
+
+
+def measure(
+    configuration: Configuration, sample: Sequence[ActionJob], runs: int, note: str
+) -> Sizes:
+    text_of = configuration.provider.backend.countable_text
+    sent = [_certain(configuration, job.request.request) for job in sample]
+    counted = [sum(count_tokens(text_of(r)) + tokens_of_images(r) for r in each) for each in sent]
+    bounds = [RunSize(job.most_input_tokens, *job.ceilings(job.request.request)) for job in sample]
+    return Sizes(runs, note, counted, bounds)
+
+
+def estimate(gate: Gate, configuration: Configuration, sizes: Sizes) -> Estimate:
+    runs, bounds = sizes.runs, sizes.bounds
+    input_tokens = sum(sizes.counted) * runs // len(bounds) if bounds else 0
+    largest = RunSize.largest(bounds)
     per_run = 2 if configuration.closing_reply else 1
 
     low = high = None
-    why_no_price = _why_no_price(configuration, is_countable=bool(sample) or not runs)
+    why_no_price = _why_no_price(configuration, is_countable=bool(bounds) or not runs)
     if not why_no_price and (prices := configuration.prices):
         low = prices.cost(Usage(input_tokens=input_tokens, output_tokens=0))
         room, high = Room(configuration, []), Decimal(0)
-        counts = Counter(sizes) if len(sizes) == runs else {largest: runs}
+        counts = Counter(bounds) if len(bounds) == runs else {largest: runs}
         for size, count in counts.items():
             high += count * (action_spend(room, size, retries=1).cost or 0)
 
@@ -68,9 +106,9 @@ def estimate(
         price_low=low,
         price_high=high,
         why_no_price=why_no_price,
-        cover=budget_cover(gate, configuration, sizes, runs),
+        cover=budget_cover(gate, configuration, bounds, runs),
         is_rough=not has_tokenizer(),
-        is_sampled=len(sample) < runs,
+        is_sampled=len(bounds) < runs,
     )
 
 

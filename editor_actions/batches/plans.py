@@ -23,9 +23,10 @@ from agent_runtime.records import field_refusal, later_refusal
 from agent_runtime.text import as_typed
 from agent_runtime.users import User
 from editor_actions.batches.choices import bind_choices
-from editor_actions.batches.estimates import Estimate, estimate
+from editor_actions.batches.estimates import Estimate, Sizes, estimate, measure
 from editor_actions.batches.ids import KEYS_PER_QUERY, Untaken, parse_ids
 from editor_actions.batches.restarts import restarted_keys
+from editor_actions.batches.samples import affordable
 from editor_actions.batches.selections import Portion
 from editor_actions.batches.skips import Skip, Skipped
 from editor_actions.catalogue import Catalogue, NotOffered, Offer
@@ -33,6 +34,7 @@ from editor_actions.job import ActionJob, ActionState, filled_fields
 
 REQUEST_CAP = 20
 QUEUE_CAP = 10_000
+TRIAL_SIZE = 3
 # Room for duplicates, junk and records that are skipped.
 INPUTS_PER_RUN = 5
 MAX_NOTE_LENGTH = 1000
@@ -61,6 +63,7 @@ class BatchPlan:
     untaken: Untaken
     # Set if the keys are part of a stored selection.
     portion: Portion | None = None
+    is_trial: bool = False
     records: list[models.Model] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     # How many of the keys are dealt with. A further batch continues from there.
@@ -70,25 +73,16 @@ class BatchPlan:
 
     @property
     def is_queued(self) -> bool:
-        return bool(self.records) and (self.background or not self.is_opened)
-
-    @property
-    def is_opened(self) -> bool:
-        """Whether every record has been read in full."""
-        return len(self.records) <= REQUEST_CAP
+        return bool(self.records) and (self.background or len(self.records) > REQUEST_CAP)
 
     @property
     def skipped_counts(self) -> Counter[Skip]:
-        counts = Counter(each.kind for each in self.skipped)
-        counts[Skip.OVER_CAP] += (
-            self.portion.beyond(input_limit(background=self.background)) if self.portion else 0
-        )
-        return +counts
+        return Counter(each.kind for each in self.skipped)
 
     @property
     def rest(self) -> Portion | None:
         """What a further batch would continue with."""
-        if self.portion and self.skipped_counts[Skip.OVER_CAP]:
+        if self.portion and any(each.kind in (Skip.OVER_CAP, Skip.LATER) for each in self.skipped):
             return replace(self.portion, offset=self.portion.offset + self.consumed)
         return None
 
@@ -99,24 +93,36 @@ class BatchPlan:
 
     def again(self) -> "BatchPlan":
         """Judge the same entries anew. No other record moves up into a place that falls free."""
-        plan = replace(self, records=[], skipped=[], consumed=0, jobs=[])
-        _fill(plan, self.keys[: self.consumed])
+        return self._refilled(self.consumed, is_trial=self.is_trial)
+
+    def trial(self) -> "BatchPlan":
+        """Only the first few records. The others are left for a further batch."""
+        # Looking further for suitable ones could mean reading thousands of records.
+        last = str(self.records[:REQUEST_CAP][-1].pk)
+        return self._refilled(list(map(str, self.keys)).index(last) + 1, is_trial=True)
+
+    def _refilled(self, entries: int, *, is_trial: bool) -> "BatchPlan":
+        plan = replace(self, records=[], skipped=[], consumed=0, jobs=[], is_trial=is_trial)
+        _fill(plan, self.keys[:entries])
         return plan
 
     @cached_property
-    def sample(self) -> list[ActionJob]:
-        """A run for each record, or for some if the batch is queued."""
-        if self.is_opened:
-            return self.jobs
-        spread = self.records[:: len(self.records) // REQUEST_CAP][:REQUEST_CAP]
-        whole = self.catalogue.access.records(self.model, (each.pk for each in spread))
-        return [job for _, job in self.open(whole.values()) if isinstance(job, ActionJob)]
+    def sizes(self) -> Sizes:
+        """Of every run, or of a sample if the batch is queued."""
+        sample = self.jobs
+        if len(self.records) > REQUEST_CAP:
+            spread = self.records[:: len(self.records) // REQUEST_CAP][:REQUEST_CAP]
+            keys = [each.pk for each in self.worth_reading(spread)]
+            whole = self.catalogue.access.records(self.model, keys)
+            sample = [job for _, job in self.open(whole.values()) if isinstance(job, ActionJob)]
+        return measure(self.offer.configuration, sample, len(self.records), self.note)
 
     @cached_property
     def estimate(self) -> Estimate:
-        return estimate(
-            self.catalogue.gate, self.offer.configuration, self.sample, len(self.records)
-        )
+        return estimate(self.catalogue.gate, self.offer.configuration, self.sizes)
+
+    def worth_reading(self, records: list[models.Model]) -> list[models.Model]:
+        return affordable(records, self.offer.tool.get_reads(self.model))
 
     def new_job(self, record: models.Model) -> ActionJob:
         gate, name = self.catalogue.gate, self.offer.name
@@ -133,7 +139,7 @@ class BatchPlan:
         for job in jobs:
             try:
                 with ending_on_errors(job.run):
-                    job.open()
+                    job.open(sizes_only=True)
             except Ended as ended:
                 yield job.subject, ended
             else:
@@ -176,7 +182,7 @@ def plan_batch(
         catalogue=catalogue,
         offer=offer,
         model=model,
-        note=_clean_note(note),
+        note=clean_note(note),
         choices=bind_choices(offer.action, access, choices or {}),
         only_empty=only_empty and offer.has_only_empty,
         background=background,
@@ -192,7 +198,7 @@ def plan_batch(
     return plan
 
 
-def _clean_note(note: str) -> str:
+def clean_note(note: str) -> str:
     note = as_typed(note.replace("\x00", ""))
     if len(note) > MAX_NOTE_LENGTH:
         message = gettext("A note can have up to %(length)d characters.")
@@ -203,7 +209,7 @@ def _clean_note(note: str) -> str:
 def _fill(plan: BatchPlan, keys: list[Any]) -> None:
     seen = plan.portion.earlier_keys() if plan.portion else set()
     # With this many keys the batch may be queued, and then only its runner reads them in full.
-    limit = cap(background=plan.background)
+    limit = TRIAL_SIZE if plan.is_trial else cap(background=plan.background)
     may_queue = min(limit, len(keys)) > REQUEST_CAP
     entries = _entries(plan, keys, seen, is_light=may_queue)
     while len(plan.records) < limit and (chunk := _take(entries, limit - len(plan.records))):
@@ -216,14 +222,16 @@ def _fill(plan: BatchPlan, keys: list[Any]) -> None:
         if may_queue:
             whole = plan.catalogue.access.records(plan.model, (each.pk for each in records))
             records = [whole.get(str(each.pk), each) for each in records]
-        for record, result in plan.open(records):
-            if isinstance(result, Ended):
+        opened = dict(plan.open(plan.worth_reading(records) if plan.background else records))
+        for record in records:
+            if isinstance(result := opened.get(record), Ended):
                 plan.skipped.append(Skipped(str(record.pk), Skip.UNSUITABLE, str(result), record))
             else:
                 plan.records.append(record)
-                plan.jobs.append(result)
+                plan.jobs += [result] if result else []
+    left_over = Skip.LATER if plan.is_trial else Skip.OVER_CAP
     for key in map(str, plan.keys[plan.consumed :]):
-        plan.skipped.append(Skipped(key, Skip.DUPLICATE if key in seen else Skip.OVER_CAP))
+        plan.skipped.append(Skipped(key, Skip.DUPLICATE if key in seen else left_over))
         seen.add(key)
 
 

@@ -71,7 +71,3 @@ class Portion:
 
     def earlier_keys(self) -> set[str]:
         return set(self.selection.keys[: self.offset])
-
-    def beyond(self, limit: int) -> int:
-        """How many entries `parse()` leaves unread."""
-        return max(len(self.selection.keys) - self.offset - limit, 0)

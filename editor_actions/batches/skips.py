@@ -19,6 +19,7 @@ class Skip(models.TextChoices):
     FILLED = "filled", _("Already filled")
     UNSUITABLE = "unsuitable", _("Not suitable")
     OVER_CAP = "over-cap", _("Over the cap")
+    LATER = "later", _("Left for after the trial")
 
 
 @dataclass(frozen=True, slots=True)

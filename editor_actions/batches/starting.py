@@ -14,6 +14,7 @@ from agent_runtime.hosts import Access
 from agent_runtime.models import WORKING, Run, Status, Termination
 from agent_runtime.users import User, display_name
 from approvals.mail import announce
+from editor_actions.batches.cover import RunSize
 from editor_actions.batches.plans import BatchPlan, plan_batch
 from editor_actions.batches.restarts import note_restarts
 from editor_actions.batches.skips import first_of_each_kind
@@ -73,6 +74,8 @@ def start_plan(
     if plan.is_queued:
         wake(plan.offer.configuration.provider_name)
     elif plan.jobs:
+        for job in plan.jobs:
+            job.forget_images()
         execute_here(plan.jobs)
         if send_mail:
             outside_transaction(partial(_announce, batch))
@@ -105,7 +108,6 @@ def _announce(batch: Batch) -> None:
 
 def _store(plan: BatchPlan, batch_id: UUID, origin: str, *, send_mail: bool) -> Batch:
     access, rest = plan.catalogue.access, plan.rest
-    sizes = [job.request.input_tokens for job in plan.sample] if plan.is_queued else []
     batch = Batch(
         id=batch_id,
         series=plan.portion.selection.series if plan.portion else batch_id,
@@ -125,7 +127,7 @@ def _store(plan: BatchPlan, batch_id: UUID, origin: str, *, send_mail: bool) -> 
         junk=plan.junk,
         cut=plan.cut,
         untaken=plan.untaken,
-        largest_input=max(sizes, default=0),
+        largest_input=RunSize.largest(plan.sizes.bounds).input if plan.is_queued else 0,
         origin=origin,
         is_announced=not (plan.is_queued and send_mail),
     )

@@ -41,14 +41,14 @@ def paste(client, ids, action="write_teaser", model=Product):
     return client.post(reverse(CATALOGUE), data, follow=True)
 
 
-def submit(client, page, button="start", **changes):
+def submit(client, page, button="start", headers=None, **changes):
     """Send the confirmation form with what `page` holds. A change to None removes a field."""
     data = dict(re.findall(r'<input type="hidden" name="([^"]+)" value="([^"]*)"', page.text))
     inputs = page.context["page"].inputs
     data |= {field.name: field.value() for field in inputs if field.value()}
     data |= {button: "", **changes}
     data = {name: value for name, value in data.items() if value is not None}
-    return client.post(page.wsgi_request.get_full_path(), data, follow=True)
+    return client.post(page.wsgi_request.get_full_path(), data, follow=True, headers=headers)
 
 
 def start(client, records, action="write_teaser", **changes):

@@ -14,7 +14,7 @@ from django.utils.cache import patch_vary_headers
 from django.utils.translation import gettext, ngettext
 from django.views.decorators.http import require_POST, require_safe
 
-from agent_runtime.admin.pages import PageAdmin, is_htmx
+from agent_runtime.admin.pages import PageAdmin, is_htmx, poll_interval
 from agent_runtime.budgets import Limits
 from agent_runtime.conf import settings
 from agent_runtime.coordinator import (
@@ -29,7 +29,7 @@ from agent_runtime.coordinator import (
     task_job,
     task_runs,
 )
-from agent_runtime.engine import sweep_overdue
+from agent_runtime.engine import pace_of, sweep_overdue, sweep_queue
 from agent_runtime.hosts import Access
 from agent_runtime.models import WORKING, Declined, Run, Status, Termination, Written, unseen_record
 from agent_runtime.providers.aliases import get_alias
@@ -118,7 +118,7 @@ class TaskAdmin(PageAdmin):
     def follow(
         self, request: HttpRequest, task_id: str, form: ContinueForm | None = None
     ) -> HttpResponse:
-        sweep_overdue()
+        sweep_queue()
         task, record, access = self._task(request, task_id)
         own = task_runs(task, _chosen_scope(request, task))
         runs = _latest(own)
@@ -245,6 +245,8 @@ def _progress(task: Task, runs: list[Run], policy: Policy) -> dict[str, Any]:
         "jobs": [(run, task_job(run)) for run in runs],
         "spent": RootSpend.of(kept_root(task, scope_of(last), last), Limits(**last.limits)),
         "is_working": is_working,
+        "poll_interval": poll_interval(last.created_at),
+        "is_rate_limited": last.status == Status.QUEUED and pace_of(last.provider).is_rate_limited,
         "is_live": is_working or any(run.is_live for run in runs),
         "may_continue": not (last.is_live or is_working),
         "is_stalled": is_due and not is_working,

@@ -1,7 +1,7 @@
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
-from uuid import UUID
 
 from django.contrib.auth import get_user_model
 from django.core.exceptions import FieldError, ObjectDoesNotExist, ValidationError
@@ -9,19 +9,23 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils.text import capfirst
 from tqdm import tqdm
 
+from agent_runtime.conf import settings
+from agent_runtime.engine import sweep_overdue
+from agent_runtime.engine.worker import Worker
 from agent_runtime.fields import installed_model
 from agent_runtime.hosts import Access
-from agent_runtime.models import Outcome, Run, Termination
+from agent_runtime.models import WORKING, Outcome, Run, Termination
 from agent_runtime.text import money
-from approvals.mail import announce
 from editor_actions.batches.ids import parse_ids
 from editor_actions.batches.plans import QUEUE_CAP, REQUEST_CAP, BatchPlan, input_limit, plan_batch
 from editor_actions.batches.skips import LISTED_PER_KIND
-from editor_actions.batches.starting import start_batch
+from editor_actions.batches.starting import cancel_batch, start_batch
 from editor_actions.catalogue import Catalogue, NotOffered
 from editor_actions.models import Batch
 
 WORDS = {"true": True, "false": False, "null": None}
+# Seconds between looks at a queued batch.
+POLL = 0.5
 
 
 class Command(BaseCommand):
@@ -114,15 +118,17 @@ class Command(BaseCommand):
     def _plans(self, keys: list[Any]) -> Iterator[BatchPlan]:
         start = 0
         while start < len(keys):
-            chunk = keys[start : start + input_limit(background=False)]
-            plan = plan_batch(self.access, self.action, self.model, chunk, **self.inputs)
+            chunk = keys[start : start + input_limit(background=True)]
+            plan = plan_batch(
+                self.access, self.action, self.model, chunk, background=True, **self.inputs
+            )
             beyond = len(chunk) - plan.consumed
             dealt_with = plan.skipped[: len(plan.skipped) - beyond]
             self._skip((each.key, each.reason) for each in dealt_with)
             start += plan.consumed
             self.unreached = len(keys) - start
             yield plan
-            self.progress.update(plan.consumed)
+            self.progress.update(start - self.progress.n)
 
     def _estimate(self, keys: list[Any]) -> Iterator[str]:
         estimates = [plan.estimate for plan in self._plans(keys)]
@@ -141,7 +147,6 @@ class Command(BaseCommand):
 
     def _start(self, keys: list[Any]) -> Iterator[str]:
         outcomes: Counter[str] = Counter()
-        unannounced: list[UUID] = []
         for plan in self._plans(keys):
             if not plan.records:
                 continue
@@ -150,26 +155,46 @@ class Command(BaseCommand):
                 self.action,
                 self.model,
                 plan.records,
-                send_mail=plan.is_queued,
+                background=len(plan.records) > REQUEST_CAP,
                 **self.inputs,
             )
+            if not settings.USE_CELERY:
+                self._work_through(batch, plan.offer.configuration.provider_name)
             counts = batch.counts()
             outcomes.update({str(outcome.label): count for outcome, count in counts.items()})
-            if not plan.is_queued:
-                unannounced.append(batch.pk)
             if cause := _cause_to_stop(batch, counts):
                 self.stop = cause.explanation or str(cause.outcome.label)
+                self.unreached += counts[Termination.NEVER_STARTED]
                 break
-        # One message for the whole command, not one for each twenty records.
-        announce(Run.objects.filter(batch_id__in=unannounced), filters={"action": self.action})
         yield from (f"{outcome}: {count}" for outcome, count in outcomes.items())
         if not outcomes:
             yield "No record needs a run."
 
+    def _work_through(self, batch: Batch, provider: str) -> None:
+        """Without Celery there may be no other process to do it."""
+        worker, working = Worker(provider), batch.all_runs.filter(status__in=WORKING)
+        end = self.progress.n + batch.all_runs.count()
+        try:
+            while left := working.count():
+                self.progress.update(end - left - self.progress.n)
+                sweep_overdue()
+                _work_a_while(worker)
+        except KeyboardInterrupt:
+            cancel_batch(self.access.user, batch)
+            raise
+        finally:
+            worker.land()
+
+
+def _work_a_while(worker: Worker) -> None:
+    until = time.monotonic() + POLL
+    worker.work(lambda: time.monotonic() < until)
+    time.sleep(max(until - time.monotonic(), 0))
+
 
 def _cause_to_stop(batch: Batch, counts: Counter[Outcome]) -> Run | None:
     """A spent budget, or a provider that would fail the next batch as it failed this one."""
-    if counts[Termination.FAILED] == REQUEST_CAP:
+    if counts[Termination.FAILED] == counts.total() >= REQUEST_CAP:
         return batch.runs.last()
     stops = [Termination.BUDGET_EXHAUSTED, Termination.NEVER_STARTED]
     return batch.all_runs.filter(termination_reason__in=stops).first()

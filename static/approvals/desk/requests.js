@@ -2,8 +2,8 @@
 "use strict";
 (() => {
   const { desk, items, current, say, warn, isHeld, hold, settle, focusItem, moveOn } = deskScreen;
-  // How often to ask for changed cards: while a verdict is out, while a model works, and otherwise.
-  const POLL_MS = { verdict: 500, working: 1500, idle: 4000 };
+  // How often to ask for changed cards: while a model works, and otherwise.
+  const POLL_MS = { working: 1000, idle: 4000 };
   // A card that is replaced unasked takes longer to notice than one that has moved.
   const NOTICE_MS = 2000;
   const MOST_WATCHED = 200;
@@ -42,17 +42,16 @@
     place.querySelector(".ea-failure")?.remove();
     place.setAttribute("aria-busy", "true");
     requests.set(xhr, {
-      ...{ xhr, place, isVerdict, asks },
+      ...{ xhr, place, isVerdict },
       isReload: elt === place,
       // Asking keeps the texts, since only the next card tells which of them are still needed.
       usesTexts: isCard(place) && ((isVerdict && !asks) || elt.matches("[data-discards]")),
-      // Its card stays where it is, and the model may take minutes.
+      // A card that is to be reworked stays where it is.
       release: isVerdict && !asks ? hold() : null,
       focused: current(),
       box: place.querySelector(asks ? "[name=comment]" : "[data-typed]"),
     });
     if (asks) settle();
-    if (isVerdict) pollIn(POLL_MS.verdict);
   });
 
   // Answers
@@ -69,10 +68,9 @@
     if (!requests.delete(xhr)) return;
     const { place } = request;
     place.removeAttribute("aria-busy");
-    if (request.usesTexts && (request.isGivenUp || isAnswered(xhr))) deskTexts.forget(place);
+    if (request.usesTexts && isAnswered(xhr)) deskTexts.forget(place);
     settle();
     request.release?.();
-    if (request.isGivenUp) return reload(place, request);
     if (!isAnswered(xhr)) {
       const line = showFailure(place, xhr.status);
       if (xhr.status === 404) delete place.dataset.digest;
@@ -122,19 +120,18 @@
   }
 
   function showItems(request, fresh) {
-    const { place, active } = request;
+    const { place, active, isVerdict } = request;
     const [item, following] = fresh;
-    const isVerdict = request.isVerdict || request.afterVerdict;
     const isRefused = item.hasAttribute("data-refused");
     const isDecided = isVerdict && isCard(place) && item.matches(".ea-result");
     say(fresh.flatMap((each) => [...each.querySelectorAll("[data-say]")].map((line) => line.textContent)).join(" "));
     showCount((count) => count + fresh.filter(isCard).length - isCard(place));
     if (isVerdict && isCard(place)) deskKeys.lastDecided = isDecided && !isRefused ? item : null;
-    if (request.isReload && !isVerdict && place.dataset.digest) settle(NOTICE_MS);
+    if (request.isReload && place.dataset.digest) settle(NOTICE_MS);
 
     const hadFocus = place.contains(active) || (!request.isReload && !active.closest(".ea-item"));
     if (!hadFocus) return;
-    if (request.isReload && !isVerdict) item.focus({ preventScroll: true });
+    if (request.isReload) item.focus({ preventScroll: true });
     else focusItem(item);
     const box = active.matches("textarea") ? active : request.box;
     if (box && (isRefused || (box === active && deskKeys.isTyping))) return deskTexts.resume(item, box);
@@ -146,14 +143,12 @@
 
   // Cards that change by themselves
 
-  function reload(item, verdict) {
-    const url = `${item.dataset.url}&digest=${verdict?.asks ? "" : item.dataset.digest}`;
+  function reload(item) {
+    const url = `${item.dataset.url}&digest=${item.dataset.digest}`;
     htmx.ajax("GET", url, { source: item, target: item, swap: "outerHTML" }).catch(() => {});
-    if (verdict) requestOf(item).afterVerdict = true;
   }
 
   function pollDelay() {
-    if ([...requests.values()].some((each) => each.isVerdict)) return POLL_MS.verdict;
     return desk.querySelector('[data-digest=""]') ? POLL_MS.working : POLL_MS.idle;
   }
 
@@ -177,13 +172,7 @@
 
   /** `digest` is "" while a model works, and undefined once the run has ended. */
   function update(item, digest) {
-    const request = requestOf(item);
-    if (request?.isVerdict && digest === "") {
-      // The verdict is stored, and its answer only waits for the model. A browser has few connections.
-      request.isGivenUp = true;
-      request.xhr.abort();
-    }
-    if (request || digest === item.dataset.digest) return;
+    if (requestOf(item) || digest === item.dataset.digest) return;
     // A card that someone else has decided stays, or the others would move under the pointer.
     const isDecided = digest === undefined && item.dataset.digest;
     const isInUse = item.querySelector("[data-typed], textarea[name]:focus");

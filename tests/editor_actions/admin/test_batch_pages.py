@@ -7,7 +7,8 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils import timezone
 
-from agent_runtime.models import Budget, Event, LanguageModel, Run
+from agent_runtime.models import Budget, Event, LanguageModel, Pace, Run
+from agent_runtime.runners import Caller
 from editor_actions.models import Batch, CustomAction
 from tests.apps.shop.models import Product
 from tests.conftest import enable, make_pages, make_products, make_user
@@ -23,6 +24,15 @@ def batch_url(page="change"):
 
 def retry(client, which):
     return client.post(batch_url("retry"), {"which": which}, follow=True)
+
+
+def serve(count, minutes):
+    """As if the first runs had been answered, that long after the start."""
+    Run.objects.filter(position__lt=count).update(
+        status="completed", termination_reason="denied", rounds=1
+    )
+    Run.objects.update(created_at=timezone.now() - timedelta(minutes=minutes))
+    Batch.objects.update(created_at=timezone.now() - timedelta(minutes=minutes))
 
 
 def test_each_record_has_its_outcome_and_explanation(client, fake):
@@ -75,7 +85,7 @@ def test_a_run_that_is_being_retried_shows_its_error_and_no_time(client, no_work
 
 def test_a_card_that_is_being_reworked_is_done_and_not_cancelled(client, product):
     start(client, [product])
-    Run.objects.update(status="queued")
+    Run.objects.update(status="queued", not_before=timezone.now() + timedelta(minutes=1))
     page = words(client.post(batch_url("cancel"), follow=True))
     assert "Table 0 Being reworked" in page
     assert "1 of 1" in page
@@ -145,8 +155,8 @@ def test_a_budget_stop_on_the_last_record_is_reported(client):
     assert "Never started" not in page
 
 
-def test_a_killed_batch_shows_as_interrupted(client, product):
-    start(client, [product])
+def test_a_killed_synchronous_batch_shows_as_interrupted(client, product, propose):
+    propose(product)
     Run.objects.update(status="running", lease_ends_at=timezone.now() - timedelta(seconds=1))
     page = words(client.get(batch_url()))
     assert "Interrupted: 1" in page
@@ -154,11 +164,12 @@ def test_a_killed_batch_shows_as_interrupted(client, product):
 
 
 def test_a_queued_batch_polls_until_it_is_done(client, no_workers):
-    assert 'hx-trigger="every 2s"' in start(client, make_products(60)).text
-    Run.objects.filter(position__lt=20).update(status="completed", termination_reason="denied")
-    Batch.objects.update(created_at=timezone.now() - timedelta(minutes=5))
+    first = re.search(r'hx-trigger="every (\d+)ms"', start(client, make_products(60)).text)
+    assert int(first[1]) < 1000
+    serve(20, minutes=5)
     fragment = client.get(batch_url(), headers={"HX-Request": "true"})
     assert "20 of 60 Time left about 10 minutes" in words(fragment)
+    assert 'hx-trigger="every 2000ms"' in fragment.text
     assert "<html" not in fragment.text
     assert "HX-Request" in fragment["Vary"]
     assert len(client.get(batch_url(), {"page": 2}).context["progress"].rows) == 10
@@ -167,14 +178,43 @@ def test_a_queued_batch_polls_until_it_is_done(client, no_workers):
     assert "hx-trigger" not in page.text
 
 
-def test_the_page_sends_a_queued_batchs_unsent_runs(
-    client, no_workers, django_capture_on_commit_callbacks
-):
-    start(client, make_products(21))
-    Run.objects.update(lease_ends_at=None)
-    with django_capture_on_commit_callbacks(execute=True):
-        client.get(batch_url())
-    assert Run.objects.filter(lease_ends_at__gt=timezone.now()).count() == 21
+def test_the_page_wakes_the_runner(client, no_workers, settings):
+    start(client, make_products(2))
+    settings.AGENT_RUNNER = "agent_runtime.runners.Caller"
+    assert "Waiting for approval: 2" in words(client.get(batch_url()))
+
+
+def test_a_runner_that_cannot_be_woken_breaks_no_page(client, product, monkeypatch):
+    monkeypatch.setattr(Caller, "wake", lambda self, provider: 1 / 0)
+    assert "Queued: 1" in words(start(client, [product]))
+
+
+def test_the_time_left_allows_for_the_runs_that_go_first(client, no_workers):
+    url = start(client, make_products(30)).wsgi_request.path
+    serve(20, minutes=20)
+    assert "about 10 minutes" in words(client.get(url))
+    start(client, make_products(50))
+    assert "about 40 minutes" in words(client.get(url))
+
+
+@pytest.mark.parametrize(("served", "sent"), [(0, 0), (1, 20), (20, 30)])
+def test_no_time_is_guessed_from_answers_on_their_way(client, no_workers, served, sent):
+    start(client, make_products(30))
+    serve(served, minutes=1)
+    Run.objects.filter(position__range=(served, sent)).update(status="running")
+    assert "Time left unknown" in words(client.get(batch_url()))
+
+
+@pytest.mark.parametrize(("interval", "time"), [(30, "about 7 minutes"), (0, "unknown")])
+def test_a_rate_limit_is_named_and_bounds_the_time_left(client, no_workers, interval, time):
+    assert "rate limit" not in words(start(client, make_products(30)))
+    serve(20, minutes=1)
+    until = timezone.now() + timedelta(minutes=2)
+    pause = {"next_send_at": until, "paused_until": until, "resumed_interval": interval}
+    Pace.objects.create(provider="default", places=1, **pause)
+    page = words(client.get(batch_url()))
+    assert "Waiting for the provider's rate limit" in page
+    assert f"Time left {time}" in page
 
 
 def test_a_deleted_record_keeps_its_row(client, product):

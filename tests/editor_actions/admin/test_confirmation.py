@@ -9,7 +9,7 @@ from django.utils import timezone
 from agent_runtime.models import Budget, LanguageModel, Run, ToolSetting
 from editor_actions.admin import mixin
 from editor_actions.api import plan_batch, start_batch
-from editor_actions.batches import choices
+from editor_actions.batches import choices, plans
 from editor_actions.batches.starting import start_plan
 from editor_actions.models import Batch, Selection
 from tests.apps.shop.models import Category, Product
@@ -18,6 +18,11 @@ from tests.fake_provider import text
 from tests.support.pages import CATALOGUE, paste, select, start, submit, words
 
 pytestmark = pytest.mark.usefixtures("configuration")
+
+
+@pytest.fixture
+def small_cap(monkeypatch):
+    monkeypatch.setattr(plans, "QUEUE_CAP", 20)
 
 
 def test_the_page_shows_records_skips_junk_and_the_estimate(client, fake):
@@ -67,7 +72,7 @@ def test_budget_cover_and_past_cost_stand_beside_the_estimate(client, fake):
     assert "Past cost per record 0.00018" in page
 
 
-def test_a_cut_is_reported(client, product, monkeypatch):
+def test_a_cut_is_reported(client, small_cap, product, monkeypatch):
     page = paste(client, f"{product.pk} " * 99 + "last unread")
     assert "cut after 100 entries" in words(page)
     for shown in (page, submit(client, page)):
@@ -139,14 +144,13 @@ def test_an_overlong_note_is_a_form_error(client, product):
     assert not Batch.objects.exists()
 
 
-def test_continuing_works_through_a_long_selection(client):
-    make_products(110, teaser="Mine.")
-    products = make_products(130)
+def test_continuing_works_through_a_long_selection(client, small_cap):
+    make_products(30, teaser="Mine.")
+    products = make_products(50)
     page = select(client, products[:1], everything=True)
     page = submit(client, page, "update", note="Same note.")
     while True:
-        if page.context["page"].plan.records:
-            page = submit(client, page)
+        page = submit(client, page)
         if not (next_url := page.context.get("next_url")):
             break
         page = client.get(next_url)
@@ -154,19 +158,11 @@ def test_continuing_works_through_a_long_selection(client):
     assert sorted(runs) == sorted((str(each.pk), "Same note.") for each in products)
 
 
-def test_a_portion_with_nothing_to_start_leads_on(client):
-    make_products(101, teaser="Mine.")
-    page = select(client, Product.objects.all())
-    assert "Continue with the next 20" in words(page)
-    assert "Over the cap: 1" in words(page)
-    assert "Already filled: 1 " in words(client.get(page.context["next_url"]))
-
-
-def test_a_repeat_in_a_later_portion_gets_no_second_run(client, fake):
+def test_a_repeat_in_a_later_portion_gets_no_second_run(client, fake, small_cap):
     fake.answer = lambda body: text("No.")
     keys = [str(each.pk) for each in make_products(21)]
     page = submit(client, paste(client, " ".join([*keys, keys[0]])))
-    assert "Continue with the next 1" in words(page)
+    assert "Continue with the rest" in words(page)
     assert "Named twice: 1" in words(submit(client, client.get(page.context["next_url"])))
     assert Run.objects.count() == 21
 

@@ -72,14 +72,13 @@ def test_a_later_failure_can_be_retried_too(client, no_workers):
         assert later.runs.get().subject_id == run.get().subject_id
 
 
-def test_cancelled_records_and_empty_answers_can_be_started_again(
-    client, fake, product, no_workers
-):
+def test_cancelled_records_and_empty_answers_can_be_started_again(client, fake, product, request):
     fake.script(text(""))
     batch = start(client, [product]).context["batch"]
     assert "Retry 1 record that got no proposal" in page_of(client, batch)
     assert "Waiting for approval: 1" in words(submit(client, restart(client, batch, "empty")))
 
+    request.getfixturevalue("no_workers")
     batch = start(client, make_products(21)).context["batch"]
     client.post(url_of(Batch, "cancel", batch.pk))
     assert "Start 21 cancelled records again" in page_of(client, batch)
@@ -88,7 +87,7 @@ def test_cancelled_records_and_empty_answers_can_be_started_again(
 
 def test_continue_works_once(client, fake):
     fake.answer = lambda body: text("No.")
-    first = start(client, make_products(22))
+    first = submit(client, select(client, make_products(22)), start="trial")
     tabs = [client.get(first.context["next_url"]) for _ in range(2)]
     assert unfinished(client) == 1
     submit(client, tabs[0])

@@ -10,7 +10,6 @@ from django.utils import timezone
 from django.utils.html import escape
 
 from agent_runtime.api import Status, Termination, cancel_tasks, continue_task, open_conversation
-from agent_runtime.engine import scheduling
 from agent_runtime.models import Conversation, Root, Run, ToolSetting
 from approvals.api import approve, ask_for_changes, deny, undo
 from tests.conftest import fresh, make_user
@@ -173,15 +172,16 @@ class TestTaskPage:
         [(True, "Continue to plan again", "planner"), (False, "Continue to start", "executor")],
     )
     def test_it_polls_until_the_sweep_ends_a_dead_run(
-        self, review, advice, role, fake, configure, start, shown, monkeypatch, client, conversation
+        self, review, advice, role, fake, configure, start, shown, settings, client, conversation
     ):
         configure(review_plan=review)
-        monkeypatch.setattr(scheduling, "execute_queued", lambda *args: None)
-        start()
+        settings.AGENT_RUNNER = "agent_runtime.runners.Command"
+        start(background=True)
         fragment = shown(hx_request="true")
         assert "hx-trigger" in fragment
         assert "<html" not in fragment
-        Run.objects.update(lease_ends_at=timezone.now() - timedelta(seconds=1))
+        past = timezone.now() - timedelta(seconds=1)
+        Run.objects.update(status="running", background=False, lease_ends_at=past)
         page = shown()
         assert "hx-trigger" not in page
         assert advice in page

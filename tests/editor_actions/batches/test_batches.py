@@ -6,7 +6,6 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from agent_runtime.api import enqueue
-from agent_runtime.engine import dispatch
 from agent_runtime.hosts.access import Access
 from agent_runtime.models import Budget, Meter, Run
 from approvals.api import approve, pending
@@ -166,10 +165,8 @@ def test_room_for_eleven_gives_eleven_proposals(fake, editor, count, never_start
 
 
 @pytest.fixture
-def cover(fake, editor, settings, monkeypatch):
+def cover(fake, editor, no_workers):
     """What the budget covers of four more records, on a site whose workers take nothing."""
-    settings.AGENT_USE_CELERY = True
-    monkeypatch.setattr(dispatch, "publish", lambda *args, **kwargs: None)
     products = make_products(4)
     return lambda: plan_batch(editor, "write_teaser", Product, products).estimate.cover
 

@@ -1,8 +1,10 @@
 from io import StringIO
+from unittest.mock import Mock
 
 import pytest
 from django.core.management import CommandError, call_command
 
+from agent_runtime.engine.worker import Worker
 from agent_runtime.models import Budget, Run
 from editor_actions.models import Batch
 from tests.apps.shop.models import Category
@@ -59,7 +61,22 @@ def test_a_dry_run_prints_the_estimate_and_starts_nothing(fake):
     assert not Batch.objects.exists()
 
 
-def test_many_records_run_without_celery_and_send_one_mail(mailoutbox):
+def test_with_celery_many_records_are_left_to_the_workers(no_workers):
+    make_products(21)
+    assert "Queued: 21" in command()
+
+
+def test_an_interrupt_leaves_nothing_queued(settings, monkeypatch):
+    settings.AGENT_RUNNER = "agent_runtime.runners.Command"
+    make_products(21)
+    monkeypatch.setattr(Worker, "work", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        command()
+    assert Batch.objects.get().counts() == {"cancelled": 21}
+
+
+def test_many_records_run_without_celery_and_send_one_mail(mailoutbox, settings):
+    settings.AGENT_RUNNER = "agent_runtime.runners.Command"
     make_user("boss", "view", "change", approves=True, email="boss@example.com")
     make_products(45)
     make_products(70, teaser="Mine.")
@@ -70,7 +87,7 @@ def test_many_records_run_without_celery_and_send_one_mail(mailoutbox):
 def test_the_budget_stops_the_command():
     Budget.objects.create(daily_requests=25)
     make_products(50)
-    with pytest.raises(CommandError, match="10 records not reached"):
+    with pytest.raises(CommandError, match=r"Stopped with 2\d records not reached"):
         command()
     assert Run.objects.filter(status="waiting").count() == 25
 

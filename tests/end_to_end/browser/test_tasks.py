@@ -1,9 +1,10 @@
+from threading import Event
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from agent_runtime.api import start_task
-from agent_runtime.engine import scheduling
 from tests.conftest import fresh, make_pages, signed_in_page
 from tests.fake_provider import call, text
 from tests.support.tasks import PLAN, TOOLS, approve_latest
@@ -36,15 +37,14 @@ def test_from_task_to_plan_card_to_two_approved_writes(
     assert record.elements.count() == 2
 
 
-def test_the_page_follows_the_work(chromium, live_server, fake, editor, start, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(scheduling, "execute_queued", lambda *args: None)
-        planner = start()
+def test_the_page_follows_the_work(chromium, live_server, fake, editor, start):
+    answered = Event()
+    fake.answer = lambda body: answered.wait(60) and text(PLAN)
+    planner = start(background=True)
     page = signed_in_page(chromium, live_server, editor)
     page.goto(f"{TASKS}{planner.conversation_id}/")
     expect(page.get_by_role("status")).to_contain_text("Working")
-    fake.script(text(PLAN))
-    scheduling.execute_queued(planner.pk)
+    answered.set()
     expect(page.get_by_role("link", name="Open the card")).to_be_visible()
     expect(page.locator("[hx-trigger]")).to_have_count(0)
     page.get_by_role("button", name="Cancel task").click()

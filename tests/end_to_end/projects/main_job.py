@@ -10,6 +10,8 @@ from django.contrib.staticfiles import finders
 from django.test import Client
 from django.urls import reverse
 
+from agent_runtime.engine.runner import get_runner
+
 LOGIN = "owner@example.org"
 
 
@@ -71,6 +73,7 @@ def do(client, model, action, field):
         client, (None, chosen), action=chosen, index=0, _selected_action=keys
     )
     confirmation.submit(client, ("start", ""))
+    get_runner().join()
     assert values() == before
     inbox = Page(client.get(reverse("admin:approvals_proposal_changelist")))
     inbox.submit(client, ("verdict", "approve"))
