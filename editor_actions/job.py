@@ -18,6 +18,7 @@ from agent_runtime.fields import kind_of
 from agent_runtime.hosts import Access
 from agent_runtime.jobs import (
     Approved,
+    Ceilings,
     Opening,
     ToolJob,
     ToolState,
@@ -27,7 +28,6 @@ from agent_runtime.jobs import (
     without_markup,
     write_opening,
 )
-from agent_runtime.jobs.ceilings import Ceilings
 from agent_runtime.models import Declined, Ended, Proposed, Run, Status, Termination
 from agent_runtime.providers import wire
 from agent_runtime.providers.messages import Cache, Reply, Request, ToolCall

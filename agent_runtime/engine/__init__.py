@@ -8,10 +8,12 @@ from agent_runtime.engine.runner import Runner, wake
 from agent_runtime.engine.scheduling import execute_here, resume
 from agent_runtime.engine.steps import ending_on_errors
 from agent_runtime.engine.sweep import end_orphans, sweep_overdue, sweep_queue
+from agent_runtime.engine.worker import Worker
 
 __all__ = [
     "Job",
     "Runner",
+    "Worker",
     "end_orphans",
     "ending_on_errors",
     "execute_here",

@@ -8,6 +8,7 @@ from agent_runtime.jobs.base import (
     job_of,
     still_invalid,
 )
+from agent_runtime.jobs.ceilings import Ceilings
 from agent_runtime.jobs.fit import before_mark, misfit
 from agent_runtime.jobs.opening import images_of, without_markup, write_opening
 from agent_runtime.jobs.rework import begin_rework
@@ -16,6 +17,7 @@ from agent_runtime.jobs.state import Opening, Reference, ToolState
 __all__ = [
     "MAX_CORRECTION_LENGTH",
     "Approved",
+    "Ceilings",
     "Consent",
     "Opening",
     "Reference",

@@ -10,8 +10,7 @@ from django.utils.text import capfirst
 from tqdm import tqdm
 
 from agent_runtime.conf import settings
-from agent_runtime.engine import sweep_overdue
-from agent_runtime.engine.worker import Worker
+from agent_runtime.engine import Worker, sweep_overdue
 from agent_runtime.fields import installed_model
 from agent_runtime.hosts import Access
 from agent_runtime.models import WORKING, Outcome, Run, Termination
