@@ -90,6 +90,8 @@ def serve() -> None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         print(f"Serving {settings.SITE_URL}/admin/ (stop with Ctrl+C)", flush=True)
         server.run()
+    # The runner's thread waits for them as the interpreter exits.
+    print("Stopping as soon as the answers in flight are stored.", file=sys.stderr)
 
 
 def listen(port: int) -> socket.socket:
