@@ -19,7 +19,7 @@ from django.db import connection
 from tests.conftest import require
 from tests.end_to_end.proof import processes
 
-PATIENCE = 180
+PATIENCE = 70
 
 # Each process is forked from one that has imported the libraries, which saves a second a kill.
 context = multiprocessing.get_context("forkserver")
@@ -150,6 +150,8 @@ class Cluster:
             "LLM_BASE_URL": provider_url,
             "WORKER_CONCURRENCY": "4",
             "C_FORCE_ROOT": "1",
+            # Where gunicorn puts its control socket.
+            "XDG_RUNTIME_DIR": str(folder),
             "PROOF_DATABASE": connection.settings_dict["NAME"],
             "PROOF_LEASE": "60",
             "PROOF_TIMEOUT": "60",
