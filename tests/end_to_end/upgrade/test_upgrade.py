@@ -337,7 +337,7 @@ class TestTasks:
 
 class TestWorkUnderWay:
     @pytest.fixture(autouse=True)
-    def broker(self, settings, fake):
+    def broker(self, site, settings, fake):
         fake.answer = lambda body: TEASER if "write_teaser" in offered_tools(body) else text(PLAN)
         with celery_runner(settings) as broker:
             yield broker
