@@ -63,7 +63,8 @@ class Driver:
         self._admit_at = min(self._admit_at, time.monotonic() + max(delay, BETWEEN_BURSTS))
 
     def send_due(self) -> None:
-        if (now := time.monotonic()) < self._admit_at:
+        # A refusal must pause the provider before anything else leaves.
+        if (now := time.monotonic()) < self._admit_at or self.in_flight.refused:
             return
         groups = defaultdict(list)
         for step in self.pending:

@@ -7,6 +7,7 @@ from queue import Empty, SimpleQueue
 
 from agent_runtime.engine import steps
 from agent_runtime.engine.steps import Answer, Step
+from agent_runtime.providers.errors import RateLimited
 
 # Answers that arrive close together share their queries. The wait for more is a small share of
 # the time that the first has taken, within these bounds in seconds.
@@ -17,6 +18,8 @@ GATHER_SHARE, SHORTEST_GATHER, LONGEST_GATHER = 0.05, 0.005, 0.25
 class InFlight:
     def __init__(self) -> None:
         self.steps: set[Step] = set()
+        # Those that have met a rate limit, and whose answers have not been taken yet.
+        self.refused: set[Step] = set()
         self._answers: SimpleQueue[Answer] = SimpleQueue()
 
     def __len__(self) -> int:
@@ -24,9 +27,13 @@ class InFlight:
 
     def send(self, step: Step) -> None:
         # Not a pool, which refuses work as soon as the interpreter begins to shut down.
-        threading.Thread(
-            target=lambda: self._answers.put(steps.send(step)), name="agent-send", daemon=True
-        ).start()
+        threading.Thread(target=self._send, args=[step], name="agent-send", daemon=True).start()
+
+    def _send(self, step: Step) -> None:
+        answer = steps.send(step)
+        if isinstance(answer.result, RateLimited):
+            self.refused.add(step)
+        self._answers.put(answer)
         self.steps.add(step)
 
     def answers(self, timeout: float) -> list[Answer]:
@@ -38,5 +45,7 @@ class InFlight:
             end = time.monotonic() + gather
             while len(found) < min(GROUP, len(self.steps)):
                 found.append(self._answers.get(timeout=max(end - time.monotonic(), 0)))
-        self.steps.difference_update(answer.step for answer in found)
+        for answer in found:
+            self.steps.remove(answer.step)
+            self.refused.discard(answer.step)
         return found

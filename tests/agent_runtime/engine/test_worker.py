@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 from django.db import OperationalError, connection
 
 from agent_runtime.engine import transitions
+from agent_runtime.engine.driver import Driver
 from agent_runtime.engine.job import job_for
 from agent_runtime.engine.worker import Worker
 from agent_runtime.models import LanguageModel, Meter, Pace, Run
@@ -15,7 +16,7 @@ from approvals.api import ask_for_changes
 from editor_actions.api import cancel_batch, start_batch
 from tests.apps.shop.models import Product
 from tests.conftest import fresh, make_products, make_user
-from tests.fake_provider import FakeProvider, call
+from tests.fake_provider import FakeProvider, call, error
 from tests.support.queue import claim, stall_after_reserving, wait_until, work_on
 
 
@@ -144,3 +145,17 @@ def test_a_batch_is_announced_if_its_last_run_is_cancelled_unsent(
     cancel_batch(editor, batch)
     worker.land()
     assert [mail.subject for mail in mailoutbox] == ["20 proposals wait for approval"]
+
+
+def test_a_busy_process_sends_nothing_past_a_refusal_it_has_yet_to_read(enqueue, fake):
+    fake.script(error(429, headers={"Retry-After": "30"}))
+    first, second = (job_for(transitions.claim(enqueue().pk)) for _ in range(2))
+    driver = Driver()
+    driver.add([first])
+    driver.send_due()
+    wait_until(lambda: driver.in_flight.refused)
+    driver.add([second])
+    driver.send_due()
+    assert len(driver.in_flight) == 1
+    driver.take_answers(1)
+    assert (driver.pace.wait > 20, fake.count) == (True, 1)
