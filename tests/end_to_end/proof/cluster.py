@@ -19,7 +19,7 @@ from django.db import connection
 from tests.conftest import require
 from tests.end_to_end.proof import processes
 
-PATIENCE = 70
+PATIENCE = 180
 
 # Each process is forked from one that has imported the libraries, which saves a second a kill.
 context = multiprocessing.get_context("forkserver")

@@ -30,6 +30,11 @@ def host_worker(cluster, *options, **settings):
     return cluster.program("celery", "--quiet", app, "worker", *quick_start, *options, **settings)
 
 
+def send_own_task(redis, seconds):
+    with Celery(broker=redis.url, set_as_current=False) as host:
+        host.send_task("host.own", [seconds])
+
+
 def started(redis, task):
     return int(redis.client.get(f"started:{task}") or 0)
 
@@ -52,8 +57,7 @@ def test_a_host_s_task_gets_its_turn_on_a_stock_prefork_worker(cluster, redis, f
     host_worker(cluster)
     start_through_the_pages(cluster.web().port, new_keys(size))
     until(lambda: fake.count)
-    with Celery(broker=redis.url, set_as_current=False) as host:
-        host.send_task("host.own")
+    send_own_task(redis, seconds=0)
     sent_at = time.monotonic()
     until(lambda: started(redis, "host.own"))
     waited = time.monotonic() - sent_at
@@ -68,7 +72,9 @@ def test_a_host_s_task_gets_its_turn_on_a_stock_prefork_worker(cluster, redis, f
 
 def test_a_host_s_time_limits_do_not_cut_an_answer_off(cluster, redis, fake):
     fake.latency = 4
-    host_worker(cluster, HOST_CELERY_TASK_SOFT_TIME_LIMIT=1, HOST_CELERY_TASK_TIME_LIMIT=2)
+    host_worker(cluster, HOST_CELERY_TASK_SOFT_TIME_LIMIT=1, HOST_CELERY_TASK_TIME_LIMIT=3)
+    send_own_task(redis, seconds=fake.latency)
+    until(lambda: redis.client.get("failed:host.own"))
     start_through_the_pages(cluster.web().port, new_keys(3))
     assert_one_answer_and_card_each(fake, 3)
 
