@@ -355,7 +355,7 @@ class TestWorkUnderWay:
         for card in pending(user("approver")):
             if card.run_id >= min(queued):
                 approve(user("approver"), card.run_id, card.digest)
-        assert Product.objects.filter(teaser="New oak.").count() == 24
+        assert Product.objects.filter(teaser="New oak.").count() == 25
         undo(user("approver"), old("queued batch").pk)
         assert record_of("queued batch").teaser == ""
 
@@ -569,4 +569,4 @@ class TestPages:
         first = words(self.batch_page(client, "retried batch"))
         assert all(each in first for each in ("Remark", "Next batch"))
         assert not any(button in first for button in ("Retry", "Continue"))
-        assert "Continue with the next 1" in words(self.batch_page(client, "continued batch"))
+        assert "Continue with the rest" in words(self.batch_page(client, "continued batch"))
