@@ -14,19 +14,30 @@
     if (!detail.isError) notice.textContent = "";
   });
 
-  let focusedAddress = null;
+  const rowsOf = (part) => [...part.querySelectorAll("tbody tr, li")];
+  const topOf = (row) => row.getBoundingClientRect().top;
+  const isInView = (row) => topOf(row) >= 0 && topOf(row) < innerHeight;
+  let kept = null;
 
   document.addEventListener("htmx:beforeSwap", ({ detail }) => {
     const { target } = detail;
+    kept = null;
     if (!target.matches("[data-live]")) return;
     // A button that is replaced while it is held down gets no click. The next poll catches up.
     if (target.querySelector("a:active, button:active")) detail.shouldSwap = false;
-    focusedAddress = target.querySelector("a:focus:not([id])")?.href;
+    const rows = rowsOf(target);
+    const shown = scrollY ? rows.filter(isInView) : [];
+    const row = shown.find((each) => each.matches(":focus-within")) ?? shown[0];
+    const address = target.querySelector("a:focus:not([id])")?.href;
+    kept = { address, place: rows.indexOf(row), top: row && topOf(row) };
   });
 
-  // htmx gives the focus back only to elements that have an id.
   document.addEventListener("htmx:afterSwap", ({ target }) => {
-    [...target.querySelectorAll("a")].find((link) => link.href === focusedAddress)?.focus({ preventScroll: true });
-    focusedAddress = null;
+    if (!kept) return;
+    // htmx gives the focus back only to elements that have an id.
+    [...target.querySelectorAll("a")].find((link) => link.href === kept.address)?.focus({ preventScroll: true });
+    // The browser cannot keep a row in place that has been replaced.
+    const row = rowsOf(target)[kept.place];
+    if (row) scrollBy(0, topOf(row) - kept.top);
   });
 })();

@@ -1,3 +1,5 @@
+from threading import Event
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from django.db import connection
@@ -48,7 +50,11 @@ def test_twenty_pages_are_proposed_and_exactly_one_changes(
     assert len(fake.requests) == 20
 
 
-def test_the_editors_work_needs_no_javascript(chromium, live_server, fake, superuser):
+def test_the_editors_work_needs_no_javascript(
+    chromium, live_server, fake, superuser, thread_runner
+):
+    answered = Event()
+    fake.answer = lambda body: answered.wait(60) and call()
     make_products(2)
     page = signed_in_page(chromium, live_server, superuser, java_script_enabled=False)
     page.goto(url_of(CustomAction, "add"))
@@ -68,6 +74,10 @@ def test_the_editors_work_needs_no_javascript(chromium, live_server, fake, super
     page.click("#ea-start")
     expect(page.get_by_role("alert").filter(has_text="the estimate has changed")).to_be_visible()
     page.click("#ea-start")
+    expect(page.locator("#ea-cancel")).to_be_visible()
+    answered.set()
+    thread_runner.join()
+    page.get_by_role("link", name="Refresh").click()
     page.get_by_role("button", name="Withdraw").first.click()
     expect(page.get_by_role("link", name="Withdrawn: 1")).to_be_visible()
 

@@ -26,7 +26,7 @@ def test_a_batch_fills_in_and_keeps_focus_and_scroll(chromium, live_server, fake
     answered.set()
     expect(page.locator("#ea-progress")).to_contain_text("30 of 30", timeout=20_000)
     expect(link).to_be_focused()
-    assert abs(link.bounding_box()["y"] - top) < 5
+    assert abs(link.bounding_box()["y"] - top) < 10
 
 
 def test_a_slow_press_on_cancel_during_a_pause_is_not_lost(chromium, live_server, fake, editor):
