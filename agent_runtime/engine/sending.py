@@ -28,13 +28,13 @@ class InFlight:
     def send(self, step: Step) -> None:
         # Not a pool, which refuses work as soon as the interpreter begins to shut down.
         threading.Thread(target=self._send, args=[step], name="agent-send", daemon=True).start()
+        self.steps.add(step)
 
     def _send(self, step: Step) -> None:
         answer = steps.send(step)
         if isinstance(answer.result, RateLimited):
             self.refused.add(step)
         self._answers.put(answer)
-        self.steps.add(step)
 
     def answers(self, timeout: float) -> list[Answer]:
         """Waits for the first one up to `timeout` seconds."""
