@@ -149,7 +149,7 @@ def test_a_batch_is_announced_if_its_last_run_is_cancelled_unsent(
 
 def test_a_busy_process_sends_nothing_past_a_refusal_it_has_yet_to_read(enqueue, fake):
     fake.script(error(429, headers={"Retry-After": "30"}))
-    first, second = (job_for(transitions.claim(enqueue().pk)) for _ in range(2))
+    first, second = (job_for(claim(enqueue().pk)) for _ in range(2))
     driver = Driver()
     driver.add([first])
     driver.send_due()
