@@ -133,7 +133,7 @@ class Story:
         elif reason == Termination.FINISHED:
             verdicts = [step for step in self.steps[run.pk] if isinstance(step, Verdict)]
             if not any(verdict.kind == Verdict.Kind.APPROVED for verdict in verdicts):
-                heading = gettext("Plan as edited") if verdicts else gettext("BatchPlan")
+                heading = gettext("Plan as edited") if verdicts else gettext("Plan")
                 yield StoryItem(kind="plan", at=at, heading=heading, text=explanation)
         elif reason and reason != Termination.DENIED:
             yield StoryItem(
