@@ -102,6 +102,12 @@ class LanguageModelAdmin(CurrencyMixin, ProviderNoticeAdmin):
         ),
     ]
 
+    def save_model(self, request: HttpRequest, obj: LanguageModel, form: Any, change: bool) -> None:
+        if {"name", "provider"}.intersection(form.changed_data):
+            # What was measured belongs to the earlier model.
+            obj.hidden_tokens = obj.image_token_factor = None
+        super().save_model(request, obj, form, change)
+
     def get_urls(self) -> list[URLPattern]:
         view = transaction.non_atomic_requests(self.admin_site.admin_view(self.connection_view))
         name = "agent_runtime_languagemodel_connection"

@@ -30,8 +30,8 @@ def admit(steps: list[Step]) -> Admission:
         pacing.locked_pace(run.provider) as pace,
         translation.override(run.language),
     ):
-        admission, places = Admission(pace), pacing.sendable(pace, room.in_flight)
-        for step in steps[:places]:
+        admission, slots = Admission(pace), pacing.sendable(pace, room.in_flight)
+        for step in steps[:slots]:
             try:
                 if not _reserve(room, step):
                     break

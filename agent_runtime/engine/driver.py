@@ -24,7 +24,7 @@ from agent_runtime.models.states import Ended, Termination
 from agent_runtime.providers.errors import AccountError, RateLimited, TimedOut
 from agent_runtime.providers.messages import Reply
 
-# Seconds between attempts to send, while other processes hold the places or the budget.
+# Seconds between attempts to send, while other processes hold the slots or the budget.
 POLL = 0.1
 # Seconds after a full burst, in which a refusal can still stop the next one.
 BETWEEN_BURSTS = 0.02

@@ -1,6 +1,6 @@
 """Finding the pace that a provider accepts, from its answers alone.
 
-Places rise with each quick answer and are halved by a slow one. A rate limit pauses all runs.
+Slots rise with each quick answer and are halved by a slow one. A rate limit pauses all runs.
 After it, requests are spaced at the rate that the provider has accepted, and slowly sped up.
 """
 
@@ -51,11 +51,11 @@ def locked_pace(provider: str) -> Iterator[Pace]:
     row = Pace.objects.filter(pk=provider)
     with transaction.atomic(savepoint=False):
         # Writing first takes the lock on every database.
-        while not row.update(places=F("places")):
+        while not row.update(slots=F("slots")):
             ensure_pace(provider)
         pace = row.get()
         before = dict(vars(pace))
-        pace.places = min(pace.places, _most_places(provider))
+        pace.slots = min(pace.slots, _most_slots(provider))
         yield pace
         if changed := {n: vars(pace)[n] for n in _ADJUSTED if vars(pace)[n] != before[n]}:
             row.update(**changed)
@@ -67,7 +67,7 @@ def sendable(pace: Pace, in_flight: int) -> int:
         return 0
     late = min(timezone.now() - pace.next_send_at, CATCH_UP).total_seconds()
     due = 1 + int(late / pace.interval) if pace.interval else BURST
-    return max(min(due, BURST, pace.places - in_flight), 0)
+    return max(min(due, BURST, pace.slots - in_flight), 0)
 
 
 def note_sent(pace: Pace, requests: int) -> None:
@@ -97,11 +97,11 @@ def note_served(pace: Pace, seconds: float) -> None:
     if seconds > timeout:
         note_overload(pace)
     elif seconds < timeout / 2:
-        pace.places = min(pace.places + 1, _most_places(pace.provider))
+        pace.slots = min(pace.slots + 1, _most_slots(pace.provider))
 
 
 def note_overload(pace: Pace) -> None:
-    pace.places = max(pace.places // 2, 1)
+    pace.slots = max(pace.slots // 2, 1)
 
 
 def note_refused(pace: Pace, sent_at: datetime, asked: float | None) -> None:
@@ -138,9 +138,9 @@ def _interval_after_refusal(pace: Pace) -> float:
 
 def _first_pace(provider: str) -> Pace:
     initial = get_alias(provider).initial_concurrency if provider in settings.PROVIDERS else BURST
-    return Pace(provider=provider, places=min(initial, _most_places(provider)))
+    return Pace(provider=provider, slots=min(initial, _most_slots(provider)))
 
 
-def _most_places(provider: str) -> int:
+def _most_slots(provider: str) -> int:
     # A run whose provider is gone must still be claimed, to be ended with that reason.
     return get_alias(provider).concurrency if provider in settings.PROVIDERS else BURST

@@ -66,7 +66,7 @@ def claim_next(provider: str, count: int) -> list[Run]:
     """Take runs off the provider's queue. The caller has a transaction open."""
     is_due = Q(not_before=None) | Q(not_before__lte=timezone.now())
     due = Run.objects.filter(is_due, status=Status.QUEUED, provider=provider, background=True)
-    # By their places in their own batches, so that a new batch overtakes the rest of a long one.
+    # By their positions in their own batches, so that a new batch overtakes the rest of a long one.
     due = due.select_for_update(skip_locked=True).order_by("position", "pk")
     # Cards that are to be reworked come first, since their approvers are waiting.
     cards = Run.objects.filter(status=Status.QUEUED, expires_at__gt=timezone.now())
@@ -101,6 +101,8 @@ def release(runs: Sequence[Run]) -> None:
     for provider in {run.provider for run in runs}:
         own = [run for run in runs if run.provider == provider]
         _update_ours(own, {}, {**queued, "provider": provider, "version": F("version") + 1})
+    for run in runs:
+        run.background = True
     cancelled = Run.objects.filter(pk__in=[run.pk for run in runs], cancel_requested=True)
     finish_all(cancelled, Termination.CANCELLED)
 

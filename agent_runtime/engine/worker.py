@@ -48,7 +48,7 @@ class Worker:
     def _work(self, goes_on: Callable[[], bool]) -> None:
         driver = self.driver
         while goes_on():
-            # Those that are prepared leave first, so that no place is empty while we claim.
+            # Those that are prepared leave first, so that no slot is empty while we claim.
             driver.send_due()
             has_claimed = self._claim()
             driver.send_due()
@@ -96,21 +96,21 @@ class Worker:
         """How many runs to claim now."""
         if pace.wait > LOOK_AHEAD:
             return 0
-        # Runs that wait for a retry keep their place, so that an outage draws no others in.
-        takes_a_place = Q(status=Status.RUNNING) | Q(not_before__gt=timezone.now())
-        taken = Run.objects.filter(takes_a_place, provider=self.provider).aggregate(
+        # Runs that wait for a retry keep their slot, so that an outage draws no others in.
+        takes_a_slot = Q(status=Status.RUNNING) | Q(not_before__gt=timezone.now())
+        taken = Run.objects.filter(takes_a_slot, provider=self.provider).aggregate(
             total=Count("pk"), by_callers=Count("pk", filter=Q(background=False))
         )
-        # A few are prepared ahead, to leave as soon as a place falls free. They would always beat
+        # A few are prepared ahead, to leave as soon as a slot falls free. They would always beat
         # a synchronous caller to it.
         ahead = 0 if taken["by_callers"] else len(self.driver.in_flight) // 4
-        wanted: int = min(pace.places + ahead - taken["total"], pacing.BURST)
+        wanted: int = min(pace.slots + ahead - taken["total"], pacing.BURST)
         if pace.interval:
             return min(wanted, 1 + int(LOOK_AHEAD / pace.interval) - len(self.driver.pending))
         return wanted
 
     def _release_held(self) -> None:
-        """Runs that cannot be sent soon wait in the queue, where they hold no place."""
+        """Runs that cannot be sent soon wait in the queue, where they hold no slot."""
         driver, now = self.driver, time.monotonic()
         is_paused = driver.pace and driver.pace.wait > LOOK_AHEAD
         driver.release(

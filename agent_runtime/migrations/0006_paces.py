@@ -12,7 +12,7 @@ class Migration(migrations.Migration):
             name="Pace",
             fields=[
                 ("provider", models.CharField(max_length=100, primary_key=True, serialize=False)),
-                ("places", models.PositiveIntegerField()),
+                ("slots", models.PositiveIntegerField()),
                 ("next_send_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("paused_until", models.DateTimeField(null=True)),
                 ("pauses", models.PositiveIntegerField(default=0)),

@@ -11,8 +11,8 @@ class Pace(models.Model):
     """How fast one provider takes requests. All processes share it; `engine.pacing` adjusts it."""
 
     provider = models.CharField(primary_key=True, max_length=100)
-    # Requests in flight.
-    places = models.PositiveIntegerField()
+    # How many requests may be in flight.
+    slots = models.PositiveIntegerField()
     next_send_at = models.DateTimeField(default=timezone.now)
 
     # Pauses for a rate limit: the end of the last, their number, and those with no success between.

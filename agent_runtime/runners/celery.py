@@ -45,13 +45,13 @@ class Celery(Runner):
 )
 def work(provider: str, due_at: str) -> None:
     """One shift. `due_at` tells this message from any that has been sent in its place."""
-    # The places may be held by the runs of a worker that has died.
+    # The slots may be held by the runs of a worker that has died.
     sweep_overdue()
     worker, shift_end = Worker(provider), time.monotonic() + SHIFT
     worker.work(lambda: time.monotonic() < shift_end)
     Pace.objects.filter(pk=provider, message_due_at=due_at).update(message_due_at=None)
     if in_flight := len(worker.driver.in_flight):
-        # Another worker may fill the places that fall free, while this one waits for the rest.
+        # Another worker may fill the slots that fall free, while this one waits for the rest.
         worker.land(until_left=in_flight // 2)
         if next_look(provider) is not None:
             _send_message(provider, 0)

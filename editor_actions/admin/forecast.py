@@ -17,7 +17,7 @@ def seconds_left(working: QuerySet[Run], pace: Pace) -> float | None:
         return None
     at_work = Run.objects.filter(provider=pace.provider, status__in=WORKING).order_by()
     others = at_work.aggregate(
-        # The queue takes runs by their places in their own batches.
+        # The queue takes runs by their positions in their own batches.
         ahead=Count("pk", filter=Q(position__lte=last)),
         in_flight=Count("pk", filter=Q(status=Status.RUNNING)),
     )

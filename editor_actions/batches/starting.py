@@ -1,6 +1,6 @@
 """Starting and cancelling the runs of a batch."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 from uuid import UUID, uuid4
@@ -18,6 +18,7 @@ from editor_actions.batches.cover import RunSize
 from editor_actions.batches.plans import BatchPlan, plan_batch
 from editor_actions.batches.restarts import note_restarts
 from editor_actions.batches.skips import first_of_each_kind
+from editor_actions.job import ActionJob
 from editor_actions.models import Batch
 
 # Another editor may start some of the same records between our plan and our insert.
@@ -78,7 +79,7 @@ def start_plan(
             job.forget_images()
         execute_here(plan.jobs)
         if send_mail:
-            outside_transaction(partial(_announce, batch))
+            outside_transaction(partial(_announce_after_call, batch, plan.jobs))
     return batch
 
 
@@ -98,6 +99,15 @@ def announce_when_done(*, batch_id: UUID, **kwargs: Any) -> None:
     # Several workers may finish last together.
     if Batch.objects.filter(pk=batch_id, is_announced=False).update(is_announced=True):
         _announce(Batch.objects.defer("skipped").get(pk=batch_id))
+
+
+def _announce_after_call(batch: Batch, jobs: Sequence[ActionJob]) -> None:
+    if any(job.run.background for job in jobs):
+        # A long pause has left some runs to the queue, so the mail has to wait for them.
+        Batch.objects.filter(pk=batch.pk).update(is_announced=False)
+        announce_when_done(batch_id=batch.pk)
+    else:
+        _announce(batch)
 
 
 def _announce(batch: Batch) -> None:

@@ -98,3 +98,11 @@ def test_the_connection_test_warns_of_an_answer_in_prose(boss, fake):
     fake.script(text("OK"))
     message = connection_message(boss)
     assert (message.level_tag, "did not call" in str(message)) == ("warning", True)
+
+
+@pytest.mark.parametrize(("change", "kept"), [({"name": "other"}, None), ({"input_price": 2}, 800)])
+def test_what_was_measured_stays_only_with_the_same_model(boss, fake, change, kept):
+    model = LanguageModel.objects.create(name="measured", hidden_tokens=800)
+    page = url("change", model.pk)
+    assert boss.post(page, Form(boss.get(page)).values | change).status_code == 302
+    assert LanguageModel.objects.get(pk=model.pk).hidden_tokens == kept

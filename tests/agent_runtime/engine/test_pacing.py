@@ -24,7 +24,7 @@ def simulate(monkeypatch):
         random.seed(1)
         now, unsent, served, refused, answers, numbers = 0.0, count, 0, 0, [], itertools.count()
         monkeypatch.setattr(timezone, "now", lambda: START + timedelta(seconds=now))
-        pace = Pace(provider="default", places=20, next_send_at=START)
+        pace = Pace(provider="default", slots=20, next_send_at=START)
         while served < count:
             if leaving := min(pacing.sendable(pace, len(answers)), unsent):
                 pacing.note_sent(pace, leaving)

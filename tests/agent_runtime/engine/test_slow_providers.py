@@ -70,10 +70,10 @@ def test_one_refusal_pauses_all_runs_and_they_ramp_up_again(broker, new_batch, e
     batch = new_batch(40)
     for message in list(broker.messages):
         message.deliver()
-    assert (batch.counts(), fake.count, Pace.objects.get().places) == ({"queued": 40}, 1, 10)
+    assert (batch.counts(), fake.count, Pace.objects.get().slots) == ({"queued": 40}, 1, 10)
     assert 50 < Pace.objects.get().wait <= 61
     broker.drain()
-    assert (batch.counts(), Pace.objects.get().places) == ({"waiting": 40}, 10 + 41)
+    assert (batch.counts(), Pace.objects.get().slots) == ({"waiting": 40}, 10 + 41)
 
 
 def test_nothing_is_sent_during_the_pause(finished_batch, concurrency, fake):
@@ -100,8 +100,8 @@ def test_timeouts_lower_the_number_in_flight(finished_batch, fake, timeout):
     timeout(0.5)
     fake.script(*[hang()] * 6)
     assert finished_batch(6, False).counts() == {"waiting": 6}
-    # Down to one place, and then up by one with each answer.
-    assert Pace.objects.get().places <= 1 + 6
+    # Down to one slot, and then up by one with each answer.
+    assert Pace.objects.get().slots <= 1 + 6
 
 
 @either_way
@@ -118,24 +118,27 @@ def test_a_server_that_answers_one_at_a_time_is_asked_once_for_each(
 
     fake.answer = answer
     assert (finished_batch(20, background).counts(), fake.count) == ({"waiting": 20}, 20)
-    assert Pace.objects.get().places < 20
+    assert Pace.objects.get().slots < 20
 
 
 class TestASynchronousCallerHandsOverToTheQueue:
-    def test_after_a_long_pause(self, broker, new_batch, fake):
+    def test_after_a_long_pause(self, broker, new_batch, fake, approver, mailoutbox):
+        approver.email = "approver@example.org"
+        approver.save()
         fake.script(refusal(300))
         batch = new_batch(1)
         assert (batch.counts(), len(broker.messages)) == ({"queued": 1}, 1)
         let_pauses_pass()
         broker.drain()
         assert (batch.counts(), fake.count) == ({"waiting": 1}, 2)
+        assert [mail.subject for mail in mailoutbox] == ["1 proposal waits for approval"]
 
     def test_after_many_short_ones(self, broker, new_batch, fake, monkeypatch):
         monkeypatch.setattr(scheduling, "MOST_PAUSES_IN_A_ROW", 3)
         fake.answer = refusal(0)
         assert new_batch(1).counts() == {"queued": 1}
 
-    def test_if_no_place_falls_free(self, enqueue, new_batch, concurrency, monkeypatch):
+    def test_if_no_slot_falls_free(self, enqueue, new_batch, concurrency, monkeypatch):
         monkeypatch.setattr(scheduling, "LONGEST_STANDSTILL", 0.2)
         concurrency(1)
         stall_after_reserving(enqueue().pk)
@@ -144,13 +147,13 @@ class TestASynchronousCallerHandsOverToTheQueue:
 
 @pytest.mark.usefixtures("broker")
 class TestAPersonIsNotKeptWaiting:
-    @pytest.fixture(params=["a long pause", "no free place", "refusals"])
+    @pytest.fixture(params=["a long pause", "no free slot", "refusals"])
     def obstruct(self, request, fake, enqueue, concurrency, monkeypatch):
         def obstruct():
             if request.param == "a long pause":
                 pacing.ensure_pace("default")
                 Pace.objects.update(next_send_at=timezone.now() + timedelta(minutes=5))
-            elif request.param == "no free place":
+            elif request.param == "no free slot":
                 monkeypatch.setattr(scheduling, "LONGEST_IMPATIENT_WAIT", 0.2)
                 concurrency(1)
                 stall_after_reserving(enqueue().pk)

@@ -54,7 +54,7 @@ def test_leases_are_renewed_while_records_are_read(broker, new_batch, settings, 
     assert (batch.counts(), sum(recovered)) == ({"waiting": 21}, 0)
 
 
-def test_a_worker_takes_over_the_places_of_a_dead_one(broker, enqueue, concurrency):
+def test_a_worker_takes_over_the_slots_of_a_dead_one(broker, enqueue, concurrency):
     concurrency(1)
     runs = enqueue(), enqueue()
     stall_after_reserving(runs[0].pk)

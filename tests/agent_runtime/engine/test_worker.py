@@ -1,4 +1,4 @@
-"""Who gets a provider's places, and in which order."""
+"""Who gets a provider's slots, and in which order."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -32,7 +32,7 @@ def work_on_a_thread(number=0):
         connection.close()
 
 
-def test_workers_share_the_places_and_send_each_run_once(new_batch, concurrency, fake, approver):
+def test_workers_share_the_slots_and_send_each_run_once(new_batch, concurrency, fake, approver):
     concurrency(6)
     fake.latency = 0.1
     batches = new_batch(), queue_batch(approver, 21)
@@ -43,12 +43,12 @@ def test_workers_share_the_places_and_send_each_run_once(new_batch, concurrency,
     assert 1 < fake.peak <= 6
 
 
-def test_places_rise_with_quick_answers(broker, new_batch, concurrency, fake):
+def test_slots_rise_with_quick_answers(broker, new_batch, concurrency, fake):
     concurrency(8, INITIAL_CONCURRENCY=1)
     fake.latency = 0.3
     new_batch()
     broker.drain()
-    assert (Pace.objects.get().places, fake.peak > 2) == (8, True)
+    assert (Pace.objects.get().slots, fake.peak > 2) == (8, True)
 
 
 def test_a_small_batch_overtakes_another_editor_s_large_one(broker, new_batch):
@@ -75,7 +75,7 @@ def test_a_card_to_rework_goes_before_a_newer_batch(broker, new_batch, approver)
     assert (fresh(last).status, fresh(last).requests) == ("waiting", 2)
 
 
-def test_cancelling_one_batch_hands_its_places_to_the_next(broker, new_batch, concurrency, editor):
+def test_cancelling_one_batch_hands_its_slots_to_the_next(broker, new_batch, concurrency, editor):
     concurrency(2)
     first, second = new_batch(), new_batch()
     cancel_batch(editor, first)

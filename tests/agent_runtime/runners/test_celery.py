@@ -103,7 +103,7 @@ def test_a_task_makes_way_after_its_shift(broker, new_batch, concurrency, fake, 
     assert (batch.counts(), fake.count) == ({"waiting": 21}, 21)
 
 
-def test_without_a_free_place_the_message_is_put_off(broker, enqueue, concurrency, fake):
+def test_without_a_free_slot_the_message_is_put_off(broker, enqueue, concurrency, fake):
     first, second = enqueue(), enqueue()
     stall_after_reserving(first.pk)
     concurrency(1)

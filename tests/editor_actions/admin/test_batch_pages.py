@@ -211,7 +211,7 @@ def test_a_rate_limit_is_named_and_bounds_the_time_left(client, no_workers, inte
     serve(20, minutes=1)
     until = timezone.now() + timedelta(minutes=2)
     pause = {"next_send_at": until, "paused_until": until, "resumed_interval": interval}
-    Pace.objects.create(provider="default", places=1, **pause)
+    Pace.objects.create(provider="default", slots=1, **pause)
     page = words(client.get(batch_url()))
     assert "Waiting for the provider's rate limit" in page
     assert f"Time left {time}" in page
