@@ -180,6 +180,9 @@ class Cluster:
             return self._keep(Process(processes.beat, self.environment))
         return None
 
+    def process(self, target, *arguments):
+        return self._keep(Process(target, self.environment, *arguments))
+
     def program(self, *arguments, **settings):
         """Start `python -m` with these arguments, as an operator would."""
         return self._keep(Program(arguments, self._with(settings)))

@@ -1,5 +1,6 @@
 """What each kind of process runs. Django is set up only after its environment is in place."""
 
+import gc
 import os
 import signal
 from contextlib import contextmanager
@@ -42,8 +43,22 @@ def beat(environment):
     run_celery("--quiet", "beat")
 
 
+def charger(environment, parent_id, together):
+    """Starts children of one run until their root is spent."""
+    set_up(environment)
+    from agent_runtime.api import Termination, run
+    from agent_runtime.models import Run
+
+    parent = Run.objects.get(pk=parent_id)
+    together.wait()
+    while run(parent.requester, "Help.", parent=parent).outcome == Termination.FINISHED:
+        pass
+
+
 def set_up(environment):
     os.environ.update(environment)
+    # A collection would copy the memory that this process shares with its parent.
+    gc.freeze()
     django.setup()
     post_save.connect(note_write, sender="shop.Product")
 

@@ -1,20 +1,15 @@
-import os
-import subprocess
-import sys
 from collections import Counter
-from contextlib import ExitStack
-from pathlib import Path
-
-from django.db import connection
 
 from agent_runtime.api import Limits, run
 from agent_runtime.models import Root, Run
+from tests.end_to_end.proof.cluster import context, until
+from tests.end_to_end.proof.processes import charger
 from tests.fake_provider import text
 
 LIMIT = 20_000
 
 
-def test_eight_processes_lose_no_token_and_stay_within_the_limit(transactional_db, fake, editor):
+def test_eight_processes_lose_no_token_and_stay_within_the_limit(cluster, fake, editor):
     billed = []
 
     def spend_up_to_the_ceiling(body):
@@ -25,24 +20,10 @@ def test_eight_processes_lose_no_token_and_stay_within_the_limit(transactional_d
 
     fake.answer, fake.latency = spend_up_to_the_ceiling, 0.2
     parent = run(editor, "Start.", limits=Limits(root_tokens=LIMIT))
-    arguments = [str(connection.settings_dict["NAME"]), fake.url, str(parent.pk)]
-    with ExitStack() as stack:
-        processes = []
-        for _ in range(8):
-            process = subprocess.Popen(
-                [sys.executable, "-m", "tests.end_to_end.proof.charger", *arguments],
-                cwd=Path(__file__).parents[3],
-                env=os.environ | {"DJANGO_SETTINGS_MODULE": "tests.settings"},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                text=True,
-            )
-            processes.append(stack.enter_context(process))
-            stack.callback(process.kill)
-        assert [process.stdout.readline() for process in processes] == ["ready\n"] * 8
-        for process in processes:
-            process.stdin.close()
-        assert [process.wait(120) for process in processes] == [0] * 8
+    together = context.Barrier(8)
+    chargers = [cluster.process(charger, parent.pk, together) for _ in range(8)]
+    until(lambda: None not in [each.exit_code for each in chargers])
+    assert [each.exit_code for each in chargers] == [0] * 8
 
     runs = Run.objects.all()
     assert {each.explanation for each in runs} == {
