@@ -131,6 +131,7 @@ def test_paging_skips_hidden_runs_and_loses_none(boss, hide_products, monkeypatc
 
 
 @pytest.mark.parametrize("address", [RUNS, AUDIT])
+@pytest.mark.usefixtures("cached_content_types")
 def test_query_count_is_constant(boss, address):
     counts = []
     for number in (2, 40):

@@ -208,6 +208,7 @@ class TestTaskPage:
         client.post(url("cancel", conversation.pk))
         assert Run.objects.get().outcome == Termination.CANCELLED
 
+    @pytest.mark.usefixtures("cached_content_types")
     def test_queries_do_not_grow_with_the_conversation(
         self, fake, start, approver, editor, conversation, shown
     ):
