@@ -167,7 +167,7 @@ def test_the_site_address_is_used_in_links(load):
         ({"LLM_API_KEY": "hunter2"}, "need LLM_PROVIDER"),
         ({"LLM_BASE_URL": "localhost:11434"}, "LLM_BASE_URL must be an address"),
         ({"CELERY_BROKER_URL": "redis://:hunter2@127.0.0.1:x"}, "CELERY_BROKER_URL must be"),
-        ({"DATABASE_URL": "other://me:hunter2@127.0.0.1/site"}, "DATABASE_URL: Scheme"),
+        ({"DATABASE_URL": "other://me:hunter2@127.0.0.1/site"}, "DATABASE_URL: .*other"),
         ({"SITE_URL": "http://cms.example.org"}, "starts with https://"),
         ({"SITE_URL": "https://example.org/cms"}, "only a host"),
         ({"TIME_ZONE": "Europe/Atlantis"}, "TIME_ZONE must be"),
