@@ -20,14 +20,20 @@ SYNCHRONOUS_BATCHES = 10
 
 @contextmanager
 def celery_worker():
-    """A stock prefork worker. Yields a function that lists its children."""
+    """A stock prefork worker. Yields a function that lists its processes."""
     command = [sys.executable, "-m", "celery", "--app=editor_site.celery", "worker"]
     options = ["--pool=prefork", "--concurrency=2", "--loglevel=ERROR"]
     with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL) as worker:
         try:
-            yield lambda: Path(f"/proc/{worker.pid}/task/{worker.pid}/children").read_text().split()
+            yield lambda: descendants(worker.pid)
         finally:
             worker.terminate()
+
+
+def descendants(process):
+    threads = Path(f"/proc/{process}/task").glob("*/children")
+    children = [child for thread in threads for child in thread.read_text().split()]
+    return [process, *(each for child in children for each in descendants(child))]
 
 
 @contextmanager

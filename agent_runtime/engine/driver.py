@@ -70,7 +70,8 @@ class Driver:
         for step in self.pending:
             if step.not_before <= now:
                 groups[step.run.requester_id, step.run.configuration_id].append(step)
-        sent = sum(map(self._send, groups.values()))
+        is_full = self.pace and len(self.in_flight) >= self.pace.slots
+        sent = 0 if is_full else sum(map(self._send, groups.values()))
         pause = BETWEEN_BURSTS if sent >= pacing.BURST else POLL * random.uniform(0.5, 1.5)
         if self.pace and (self.pace.wait or (sent and self.pace.interval)):
             pause = min(self.pace.wait, 1)

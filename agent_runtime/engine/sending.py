@@ -1,7 +1,8 @@
-"""Provider calls, each on a thread of its own. Nothing here touches the database."""
+"""Provider calls, which overlap on threads. Nothing here touches the database."""
 
 import threading
 import time
+import weakref
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
@@ -20,21 +21,26 @@ class InFlight:
         self.steps: set[Step] = set()
         # Those that have met a rate limit, and whose answers have not been taken yet.
         self.refused: set[Step] = set()
+        self._unsent: SimpleQueue[Step | None] = SimpleQueue()
         self._answers: SimpleQueue[Answer] = SimpleQueue()
+        self._threads = 0
 
     def __len__(self) -> int:
         return len(self.steps)
 
     def send(self, step: Step) -> None:
-        # Not a pool, which refuses work as soon as the interpreter begins to shut down.
-        threading.Thread(target=self._send, args=[step], name="agent-send", daemon=True).start()
         self.steps.add(step)
+        self._unsent.put(step)
+        if self._threads < len(self.steps):
+            self._add_thread()
 
-    def _send(self, step: Step) -> None:
-        answer = steps.send(step)
-        if isinstance(answer.result, RateLimited):
-            self.refused.add(step)
-        self._answers.put(answer)
+    def _add_thread(self) -> None:
+        """Not a ThreadPoolExecutor, which refuses work once the interpreter begins to shut down."""
+        shared = self._unsent, self._answers, self.refused
+        threading.Thread(target=_send_all, args=shared, name="agent-send", daemon=True).start()
+        self._threads += 1
+        # The thread ends when this object does.
+        weakref.finalize(self, self._unsent.put, None).atexit = False
 
     def answers(self, timeout: float) -> list[Answer]:
         """Waits for the first one up to `timeout` seconds."""
@@ -49,3 +55,13 @@ class InFlight:
             self.steps.remove(answer.step)
             self.refused.discard(answer.step)
         return found
+
+
+def _send_all(
+    unsent: SimpleQueue[Step | None], answers: SimpleQueue[Answer], refused: set[Step]
+) -> None:
+    while step := unsent.get():
+        answer = steps.send(step)
+        if isinstance(answer.result, RateLimited):
+            refused.add(step)
+        answers.put(answer)

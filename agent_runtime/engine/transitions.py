@@ -216,13 +216,12 @@ def _move(run: Run, status: Status, event: Event | None = None, **values: Any) -
         if name not in run.as_stored or run.as_stored[name] != value
     }
     # Every change of status raises the version, so that alone tells whether the run is still ours.
-    ours = Run.objects.filter(pk=run.pk, version=run.version)
+    ours = {"pk": run.pk, "version": run.version}
+    unless_cancelled = {"cancel_requested": False} if status in LIVE else {}
     with together() as events:
-        if moved := (ours.filter(cancel_requested=False) if status in LIVE else ours).update(
-            **changed
-        ):
+        if moved := Run.objects.filter(**ours, **unless_cancelled).update(**changed):
             events += filter(None, [*run.unsaved_events, event])
     if not moved:
-        raise Ended(Termination.CANCELLED) if ours.exists() else Lost()
+        raise Ended(Termination.CANCELLED) if Run.objects.filter(**ours).exists() else Lost()
     _remember(run, changed | values)
     run.unsaved_events.clear()

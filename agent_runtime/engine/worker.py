@@ -25,6 +25,8 @@ LONGEST_POLL = 5
 # Runs are claimed only if they can be sent within this many seconds, and else given back.
 LOOK_AHEAD = 2
 LONGEST_HOLD = 5
+# A little more than a burst, so that a full one is always prepared.
+CLAIMED_AT_ONCE = pacing.BURST + 5
 
 
 class Worker:
@@ -81,7 +83,7 @@ class Worker:
         with pacing.locked_pace(self.provider) as pace:
             wanted = self._wanted(pace)
             runs = transitions.claim_next(self.provider, wanted) if wanted > 0 else []
-        self._claim_at = time.monotonic() + (0 if len(runs) == pacing.BURST else POLL)
+        self._claim_at = time.monotonic() + (0 if len(runs) == CLAIMED_AT_ONCE else POLL)
         jobs = list(map(job_for, runs))
         for alike in _grouped(jobs, lambda run: (run.requester_id, run.configuration_id)):
             # Whatever fails here fails again for its own run, which is then ended.
@@ -104,7 +106,7 @@ class Worker:
         # A few are prepared ahead, to leave as soon as a slot falls free. They would always beat
         # a synchronous caller to it.
         ahead = 0 if taken["by_callers"] else len(self.driver.in_flight) // 4
-        wanted: int = min(pace.slots + ahead - taken["total"], pacing.BURST)
+        wanted: int = min(pace.slots + ahead - taken["total"], CLAIMED_AT_ONCE)
         if pace.interval:
             return min(wanted, 1 + int(LOOK_AHEAD / pace.interval) - len(self.driver.pending))
         return wanted

@@ -66,6 +66,7 @@ class Transport:
         self._timeout = timeout
         # When each request in flight was sent, and when it ends at the latest.
         self._in_flight: dict[Connection, tuple[float, float]] = {}
+        self._restarted_at = -math.inf
         self._proxy = None
         if endpoint.url.scheme == "https":
             self._tls = httpx.create_ssl_context()
@@ -112,8 +113,11 @@ class Transport:
 
     def _restart_timeouts(self, answered: float) -> None:
         """Requests may have been waiting in the server's queue for the one sent at `answered`."""
+        if (now := time.monotonic()) - self._restarted_at < self._timeout / 100:
+            # It would hardly move them, and takes time with a hundred in flight.
+            return
+        self._restarted_at, deadline = now, now + self._timeout
         earliest = answered - min(TOGETHER_SECONDS, self._timeout / 2)
-        deadline = time.monotonic() + self._timeout
         for connection, (sent, latest_end) in self._in_flight.copy().items():
             if sent >= earliest:
                 watchdog.postpone(connection.cut, min(deadline, latest_end))

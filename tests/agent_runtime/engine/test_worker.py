@@ -159,3 +159,16 @@ def test_a_busy_process_sends_nothing_past_a_refusal_it_has_yet_to_read(enqueue,
     assert len(driver.in_flight) == 1
     driver.take_answers(1)
     assert (driver.pace.wait > 20, fake.count) == (True, 1)
+
+
+def test_the_sending_threads_end_with_their_worker(new_batch):
+    def sending_threads():
+        return {thread for thread in threading.enumerate() if thread.name == "agent-send"}
+
+    new_batch()
+    earlier, worker = sending_threads(), Worker("default")
+    worker.work()
+    own = sending_threads() - earlier
+    del worker
+    wait_until(lambda: not own & sending_threads(), seconds=10)
+    assert own
