@@ -1,14 +1,17 @@
 """Which database is read, and when work may start."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from django.db import connection, router, transaction
+from django.db import InterfaceError, OperationalError, connection, router, transaction
 from django.db.models import Model
 
 _needs_primary = ContextVar("needs_primary", default=False)
+# Seconds.
+LONGEST_OUTAGE, RECONNECT_AFTER = 60, 0.25
 
 
 class PrimaryRouter:
@@ -58,3 +61,17 @@ def outside_transaction(work: Callable[[], object]) -> None:
             transaction.on_commit(work)
             return
     work()
+
+
+def despite_outage(work: Callable[[], object]) -> None:
+    """Try again on a new connection while the database is away or locked."""
+    give_up_at = time.monotonic() + LONGEST_OUTAGE
+    while True:
+        try:
+            work()
+            return
+        except (InterfaceError, OperationalError):
+            if connection.in_atomic_block or time.monotonic() > give_up_at:
+                raise
+            connection.close()
+            time.sleep(RECONNECT_AFTER)

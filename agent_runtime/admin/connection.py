@@ -24,7 +24,8 @@ TOOL = ToolSpec(
 )
 # Enough to reason a little first.
 OUTPUT_CEILING = 1024
-SECONDS = 30
+# Below the 30 after which gunicorn ends a request.
+SECONDS = 25
 
 
 class NotConnected(Exception):

@@ -5,12 +5,14 @@ need one connection between them, share their queries, and work on a stock SQLit
 """
 
 import random
+import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
-from django.db import connection
+from django.db import InterfaceError, OperationalError, connection
 
 from agent_runtime.conf import settings
 from agent_runtime.engine import pacing, steps, transitions
@@ -103,6 +105,23 @@ class Driver:
             self.pending = [step for step in self.pending if step not in unsent]
             self.done += [step.job for step in unsent]
 
+    @contextmanager
+    def keeping_leases(self) -> Iterator[None]:
+        """For work that may stall, such as sending mail, while answers are on their way."""
+        runs, has_ended = [step.run for step in self.in_flight.steps], threading.Event()
+
+        def renew() -> None:
+            with closing(connection):
+                while not has_ended.wait(_renewal_interval()):
+                    transitions.renew(runs)
+
+        if runs:
+            threading.Thread(target=renew, name="agent-leases", daemon=True).start()
+        try:
+            yield
+        finally:
+            has_ended.set()
+
     def _renew_if_due(self, unprepared: Iterable[Job[Any]] = ()) -> bool:
         if time.monotonic() - self._renewed_at < _renewal_interval():
             return False
@@ -136,9 +155,17 @@ class Driver:
                 self.end(step, Ended(Termination.NEVER_STARTED, explanation))
 
     def _conclude(self, answers: list[Answer]) -> None:
-        # First, so that other processes pause as early as possible.
-        self._adjust_pace(answers)
-        going_on = dict(steps.conclude(answers))
+        savepoints = [answer.step.job.savepoint() for answer in answers]
+        try:
+            # First, so that other processes pause as early as possible.
+            self._adjust_pace(answers)
+            going_on = dict(steps.conclude(answers))
+        except (InterfaceError, OperationalError):
+            # They are paid for, so they are kept until the database is back.
+            for roll_back in savepoints:
+                roll_back()
+            self.in_flight.put_back(answers)
+            raise
         self.moved_at = self._admit_at = time.monotonic()
         for answer in answers:
             step = answer.step

@@ -1,7 +1,7 @@
 """What a job is: the part of a run that decides what to ask and what an answer means."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
@@ -51,6 +51,17 @@ class Job(ABC, Generic[State]):
     def keep(self, state: State) -> None:
         """It is stored with the run's next transition."""
         self.state, self.run.state = state, to_json(state)
+
+    def savepoint(self) -> Callable[[], None]:
+        """Returns a function that takes the run in memory back to this point."""
+        run, values = self.run, dict(vars(self.run))
+        values.update(as_stored=dict(run.as_stored), unsaved_events=list(run.unsaved_events))
+
+        def roll_back() -> None:
+            vars(run).update(values)
+            vars(self).pop("state", None)
+
+        return roll_back
 
     @classmethod
     def load_together(cls, jobs: Sequence[Self]) -> None:

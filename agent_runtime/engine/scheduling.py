@@ -8,7 +8,7 @@ from typing import Any
 from django.utils import translation
 from django.utils.translation import gettext
 
-from agent_runtime.database import outside_transaction
+from agent_runtime.database import despite_outage, outside_transaction
 from agent_runtime.engine import pacing, steps, transitions
 from agent_runtime.engine.driver import Driver
 from agent_runtime.engine.job import Job
@@ -57,7 +57,7 @@ def _drive(jobs: Sequence[Job[Any]]) -> None:
         driver.send_due()
         _stop_waiting(driver)
         if driver.is_busy:
-            driver.take_answers(longest_wait=60)
+            despite_outage(partial(driver.take_answers, longest_wait=60))
 
 
 def _stop_waiting(driver: Driver) -> None:

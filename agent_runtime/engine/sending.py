@@ -56,6 +56,11 @@ class InFlight:
             self.refused.discard(answer.step)
         return found
 
+    def put_back(self, answers: list[Answer]) -> None:
+        for answer in answers:
+            self.steps.add(answer.step)
+            self._answers.put(answer)
+
 
 def _send_all(
     unsent: SimpleQueue[Step | None], answers: SimpleQueue[Answer], refused: set[Step]

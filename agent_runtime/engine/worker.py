@@ -4,13 +4,14 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from django.db import close_old_connections, connection
+from django.db import connection
 from django.db.models import Count, Min, Q
 from django.utils import timezone
 
-from agent_runtime.database import primary
+from agent_runtime.database import despite_outage, primary
 from agent_runtime.engine import pacing, transitions
 from agent_runtime.engine.driver import Driver
 from agent_runtime.engine.job import Job, job_for
@@ -43,7 +44,6 @@ class Worker:
         except Exception:
             # The answers on their way are paid for, whatever has gone wrong here.
             if self.driver.is_busy and not connection.in_atomic_block:
-                close_old_connections()
                 self.land()
             raise
 
@@ -64,6 +64,9 @@ class Worker:
     @primary()
     def land(self, until_left: int = 0) -> None:
         """Send nothing more, and take the answers that are on their way."""
+        despite_outage(partial(self._land, until_left))
+
+    def _land(self, until_left: int) -> None:
         while True:
             self.driver.release(self.driver.pending)
             self._report()
@@ -127,7 +130,8 @@ class Worker:
             elif job.run.provider != self.provider:
                 wake(job.run.provider)
         for alike in _grouped(done, lambda run: None):
-            alike[0].report_progress(alike)
+            with self.driver.keeping_leases():
+                alike[0].report_progress(alike)
 
 
 def next_look(provider: str) -> float | None:

@@ -26,6 +26,8 @@ class Edit(ABC):
     problems: set[Problem]
     # With their values as the host has cleaned them.
     changes: list[Change]
+    # What the host has told the user while saving.
+    messages: Sequence[str] = ()
 
     @abstractmethod
     def save(self, comment: str) -> Model:

@@ -36,13 +36,23 @@ def write(record: Model, edit: Edit, comment: str) -> list[Change]:
     labels = (str(c.kind.field.verbose_name) for c in edit.changes if not c.incidental)
     with _host_may_refuse():
         saved = edit.save(comment if is_new else f"{comment} ({', '.join(labels)})")
-    stored = model._base_manager.get(pk=saved.pk)
+        stored = model._base_manager.filter(pk=saved.pk).first()
+        if stored is None or (not is_new and _is_ignored(edit, record, stored)):
+            # An admin may decline with a message, and raise nothing.
+            raise PermissionDenied(" ".join(edit.messages))
     # A new record is kept whole, so that undo notices an edit to any of its fields.
     others = [c for c in others if is_new or not c.kind.same(c.kind.read(stored), c.before)]
     return [
         replace(c, pk=str(stored.pk), after=c.kind.read(stored), created=is_new)
         for c in (*edit.changes, *others)
     ]
+
+
+def _is_ignored(edit: Edit, record: Model, stored: Model) -> bool:
+    """Whether every value that was to change is as it was."""
+    wanted = [c for c in edit.changes if not c.kind.same(c.kind.read(record), c.after)]
+    kept = [c.kind.same(c.kind.read(record), c.kind.read(stored)) for c in wanted]
+    return bool(kept) and all(kept)
 
 
 def revert(access: Access, stored: Sequence[Change], comment: str) -> list[Change]:

@@ -2,11 +2,14 @@
 
 from math import ceil
 
-from django.db.models import Count, Max, Min, Q, QuerySet
+from django.db.models import Avg, Count, Max, Min, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import ngettext
 
 from agent_runtime.models import WORKING, Pace, Run, Status
+
+# The most seconds that a slot stands empty between two answers.
+OVERHEAD = 1
 
 
 def seconds_left(working: QuerySet[Run], pace: Pace) -> float | None:
@@ -22,15 +25,20 @@ def seconds_left(working: QuerySet[Run], pace: Pace) -> float | None:
         in_flight=Count("pk", filter=Q(status=Status.RUNNING)),
     )
     under_way = Run.objects.filter(batch_id__in=at_work.filter(proposal={}).values("batch_id"))
+    is_served = Q(rounds__gt=0) & ~Q(status__in=WORKING)
     so_far = under_way.aggregate(
-        since=Min("created_at"), served=Count("pk", filter=Q(rounds__gt=0) & ~Q(status__in=WORKING))
+        since=Min("created_at"),
+        served=Count("pk", filter=is_served),
+        seconds=Avg("seconds", filter=is_served),
     )
     # Answers come in waves, so the first few say nothing about the speed.
     if so_far["served"] < max(others["in_flight"], 1):
         return None
     elapsed: float = (timezone.now() - so_far["since"]).total_seconds()
+    # The time so far may include hours in which no runner was at work.
+    slowest: float = (so_far["seconds"] + OVERHEAD) / max(others["in_flight"], 1)
     ahead: int = others["ahead"]
-    return max(elapsed * ahead / int(so_far["served"]), pace.seconds_for(ahead))
+    return max(ahead * min(elapsed / int(so_far["served"]), slowest), pace.seconds_for(ahead))
 
 
 def roughly(seconds: float) -> str:

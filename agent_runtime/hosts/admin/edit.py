@@ -9,6 +9,8 @@ from typing import Any
 
 from django import forms
 from django.contrib.admin import ModelAdmin
+from django.contrib.messages import get_messages
+from django.contrib.messages.storage.base import BaseStorage
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest, QueryDict
@@ -67,6 +69,7 @@ class AdminEdit(Edit):
             admin.save_model(request, record, form, change)
             admin.save_related(request, form, [], change)
             (admin.log_change if change else admin.log_addition)(request, record, comment)
+        self.messages = [str(message) for message in get_messages(request)]
         return record
 
     def _enter(self, name: str, field: Any, change: Change, *, is_checked: bool) -> None:
@@ -142,6 +145,17 @@ _PLAIN_FIELDS = {
 }
 
 
+class UnsentMessages(BaseStorage):
+    """Lets the admin's hooks call `message_user()`, although no browser gets the response."""
+
+    @classmethod
+    def attach_to(cls, request: Any) -> None:
+        request._messages = cls(request)
+
+    def _get(self, *args: Any, **kwargs: Any) -> tuple[list[Any], bool]:
+        return [], True
+
+
 @contextmanager
 def saving(
     admin: "ModelAdmin[Any]", request: HttpRequest, record: Model, comment: str, data: Any = None
@@ -149,6 +163,7 @@ def saving(
     """Yields the request that a person's browser would have sent."""
     request = copy(request)
     request.method, request.POST = "POST", data or QueryDict()
+    UnsentMessages.attach_to(request)
     with ExitStack() as stack:
         for context in around_saving:
             stack.enter_context(context(admin, request, record, comment))

@@ -9,11 +9,11 @@ from django.contrib.admin import AdminSite, ModelAdmin
 from django.contrib.admin.models import DELETION, LogEntry
 from django.contrib.admin.utils import quote
 from django.contrib.contenttypes.models import ContentType
-from django.contrib.messages.storage.base import BaseStorage
 from django.db.models import Model
 from django.http import HttpRequest
 from django.urls import NoReverseMatch, ResolverMatch, reverse
 
+from agent_runtime.hosts.admin.edit import UnsentMessages
 from agent_runtime.hosts.admin.model import AdminModel
 from agent_runtime.hosts.base import Host
 from agent_runtime.users import User
@@ -52,13 +52,12 @@ class AdminHost(Host):
             return ""
 
     def request_for(self, user: User) -> HttpRequest:
-        request: Any = super().request_for(user)
+        request = super().request_for(user)
         request.resolver_match = ResolverMatch(
             AdminSite.index, (), {}, "index", ["admin"], [self.name]
         )
-        # Lets the admin's hooks call `message_user()`. Nobody is there to read it.
-        request._messages = BaseStorage(request)
-        return request  # type: ignore[no-any-return]
+        UnsentMessages.attach_to(request)
+        return request
 
     def deletion_times(self, model: type[Model], keys: Collection[str]) -> dict[str, datetime]:
         # The admin logs a deletion under the proxy model that it was made through.

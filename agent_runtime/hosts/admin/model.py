@@ -11,6 +11,7 @@ from django.db.models import Model, QuerySet
 from django.forms import ModelForm
 from django.http import Http404, HttpRequest
 
+from agent_runtime.database import primary
 from agent_runtime.fields.changes import Change
 from agent_runtime.hosts.admin.edit import AdminEdit, saving
 from agent_runtime.hosts.admin.layouts import Layouts, overrides
@@ -101,6 +102,7 @@ class AdminModel(HostModel):
         fields = flatten_fieldsets(inline.get_fieldsets(self.request, parent))
         return dict.fromkeys(shown.values_list("pk", flat=True), fields)
 
+    @primary()
     def _open(self, key: str) -> Model | None:
         with suppress(Http404, PermissionDenied):
             record: Model | None = self.admin.get_object(self.request, key)

@@ -154,7 +154,7 @@ class Command(BaseCommand):
                 self.action,
                 self.model,
                 plan.records,
-                background=len(plan.records) > REQUEST_CAP,
+                background=len(plan.records) > REQUEST_CAP or not settings.USE_CELERY,
                 **self.inputs,
             )
             if not settings.USE_CELERY:

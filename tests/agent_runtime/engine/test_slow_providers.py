@@ -14,10 +14,12 @@ from agent_runtime.engine.retries import MOST_RETRIES
 from agent_runtime.models import LanguageModel, Meter, Pace, Run
 from approvals.api import ask_for_changes
 from editor_actions.api import start_batch
+from editor_actions.models import Batch
 from tests.apps.shop.models import Product
 from tests.conftest import fresh, make_products
 from tests.fake_provider import call, error, hang
 from tests.limited_provider import FixedWindow
+from tests.support.pages import start
 from tests.support.queue import let_pauses_pass, stall_after_reserving
 
 
@@ -26,12 +28,16 @@ def refusal(seconds=None):
 
 
 @pytest.fixture
-def finished_batch(thread_runner, fake, editor):
-    def finish(count, background):
-        keys = [product.pk for product in make_products(count)]
-        batch = start_batch(fresh(editor), "write_teaser", Product, keys, background=background)
+def finished_batch(thread_runner, fake, editor, client):
+    def finish(count, through_pages):
+        products = make_products(count)
+        if through_pages:
+            client.force_login(editor)
+            start(client, products)
+        else:
+            start_batch(fresh(editor), "write_teaser", Product, products)
         thread_runner.join()
-        return batch
+        return Batch.objects.latest("created_at")
 
     return finish
 
@@ -41,25 +47,25 @@ def timeout(fake, concurrency):
     return lambda seconds: concurrency(100, OPTIONS={"base_url": fake.url, "timeout": seconds})
 
 
-either_way = pytest.mark.parametrize("background", [False, True], ids=["synchronous", "queued"])
+either_way = pytest.mark.parametrize("through_pages", [False, True], ids=["synchronous", "pages"])
 
 
 @either_way
 @pytest.mark.parametrize("retry_after", ["0.01", None])
 def test_a_rate_limit_never_fails_a_record(
-    finished_batch, fake, monkeypatch, background, retry_after
+    finished_batch, fake, monkeypatch, through_pages, retry_after
 ):
     monkeypatch.setattr(pacing, "LONGEST_OWN_PAUSE", 0.01)
     refusals = 2 * MOST_RETRIES[True]
     fake.script(*[refusal(retry_after)] * refusals)
-    assert finished_batch(1, background).counts() == {"waiting": 1}
+    assert finished_batch(1, through_pages).counts() == {"waiting": 1}
     assert (fake.count, Meter.objects.get().requests) == (refusals + 1, 1)
 
 
 @either_way
-def test_four_batches_in_a_row_get_through_a_limit(finished_batch, fake, background):
+def test_four_batches_in_a_row_get_through_a_limit(finished_batch, fake, through_pages):
     fake.answer = limit = FixedWindow(30, period=1)
-    assert [finished_batch(20, background).counts() for _ in range(4)] == [{"waiting": 20}] * 4
+    assert [finished_batch(20, through_pages).counts() for _ in range(4)] == [{"waiting": 20}] * 4
     assert limit.served == Meter.objects.get().requests == 80
 
 
@@ -106,7 +112,7 @@ def test_timeouts_lower_the_number_in_flight(finished_batch, fake, timeout):
 
 @either_way
 def test_a_server_that_answers_one_at_a_time_is_asked_once_for_each(
-    finished_batch, fake, timeout, background
+    finished_batch, fake, timeout, through_pages
 ):
     timeout(1)
     turn = threading.Lock()
@@ -117,7 +123,7 @@ def test_a_server_that_answers_one_at_a_time_is_asked_once_for_each(
         return call()
 
     fake.answer = answer
-    assert (finished_batch(20, background).counts(), fake.count) == ({"waiting": 20}, 20)
+    assert (finished_batch(20, through_pages).counts(), fake.count) == ({"waiting": 20}, 20)
     assert Pace.objects.get().slots < 20
 
 

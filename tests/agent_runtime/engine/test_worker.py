@@ -1,7 +1,10 @@
 """Who gets a provider's slots, and in which order."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import User
@@ -10,6 +13,7 @@ from django.db import OperationalError, connection
 from agent_runtime.engine import transitions
 from agent_runtime.engine.driver import Driver
 from agent_runtime.engine.job import job_for
+from agent_runtime.engine.sweep import sweep_overdue
 from agent_runtime.engine.worker import Worker
 from agent_runtime.models import LanguageModel, Meter, Pace, Run
 from approvals.api import ask_for_changes
@@ -172,3 +176,42 @@ def test_the_sending_threads_end_with_their_worker(new_batch):
     del worker
     wait_until(lambda: not own & sending_threads(), seconds=10)
     assert own
+
+
+@pytest.mark.parametrize("background", [False, True])
+@pytest.mark.parametrize("statement", ['UPDATE "agent_runtime_run"', 'INTO "agent_runtime_event"'])
+def test_an_answer_outlasts_a_database_outage(broker, fake, editor, product, statement, background):
+    failures = []
+
+    def fail_twice(execute, sql, *arguments):
+        if fake.count and statement in sql and len(failures) < 2:
+            failures.append(sql)
+            raise OperationalError("The database has gone away.")
+        return execute(sql, *arguments)
+
+    with connection.execute_wrapper(fail_twice), suppress(OperationalError):
+        start_batch(editor, "write_teaser", Product, [product.pk], background=background)
+        Worker("default").work()
+    run = Run.objects.get()
+    assert (run.outcome, run.requests, len(run.transcript), len(failures)) == ("waiting", 1, 2, 2)
+    assert (fake.count, Meter.objects.get().requests, run.events.count()) == (1, 1, 2)
+
+
+def test_a_stalled_mail_server_costs_no_other_run_its_lease(
+    broker, fake, editor, approver, settings, monkeypatch
+):
+    settings.AGENT_LEASE = timedelta(seconds=0.9)
+    User.objects.filter(pk=approver.pk).update(email="approver@example.org")
+    has_stalled, recovered = threading.Event(), []
+
+    def stall(*arguments):
+        if not has_stalled.is_set():
+            time.sleep(1.2)
+            recovered.append(sweep_overdue())
+            has_stalled.set()
+
+    monkeypatch.setattr("approvals.mail.send_mail", stall)
+    fake.script(call(), lambda body: has_stalled.wait(60) and call())
+    batches = queue_batch(editor, 1), queue_batch(editor, 1)
+    Worker("default").work()
+    assert ([batch.counts() for batch in batches], recovered) == ([{"waiting": 1}] * 2, [0])

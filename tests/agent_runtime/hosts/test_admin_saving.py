@@ -3,6 +3,7 @@
 import datetime
 import json
 from contextlib import suppress
+from itertools import cycle
 from types import ModuleType, SimpleNamespace
 
 import pytest
@@ -27,7 +28,7 @@ from reversion.admin import VersionAdmin
 from reversion.models import Version
 from simple_history.admin import SimpleHistoryAdmin
 
-from agent_runtime.api import Declined, Write, WriteTool, run, start_task
+from agent_runtime.api import Access, Declined, Write, WriteTool, run, start_task
 from agent_runtime.models import Budget, Run
 from approvals.api import Refused, Why, approve, deny, pending, undo
 from editor_actions.admin import EditorActionsMixin
@@ -593,6 +594,29 @@ class TestAnAdminOnAnotherDatabase:
         assert [columns(shown.table, alias)["summary"] for alias in connections] == ["", ""]
 
 
+def test_an_admin_may_decline_with_a_message(host, story, card_for, approver):
+    class Declining(admin.ModelAdmin):
+        is_closed = True
+
+        def save_model(self, request, obj, form, change):
+            if self.is_closed:
+                self.message_user(request, "Closed until noon.", "error")
+            else:
+                obj.save()
+
+    host(Story, Declining)
+    card = card_for(story)
+    with pytest.raises(Refused, match="Closed until noon"):
+        python.approve(approver, card)
+    assert (outcome(card), log()) == ("waiting", [])
+    Declining.is_closed = False
+    python.approve(approver, card)
+    Declining.is_closed = True
+    with pytest.raises(Refused, match="Closed until noon"):
+        python.undo(approver, card)
+    assert (fresh(story).summary, outcome(card)) == (SUMMARY, "applied")
+
+
 class PrimaryReplicaRouter:
     """The one in Django's "Multiple databases"."""
 
@@ -669,6 +693,15 @@ class TestAReplicaThatLags:
             assert [each["sql"] for each in queries] == []
             python.undo(approver, card)
         assert [each["sql"] for each in queries] == []
+
+    def test_an_admin_s_get_object_with_two_replicas(self, replicate, story, editor, monkeypatch):
+        replicate()
+        replicas = cycle(["other", "default"])
+        monkeypatch.setattr(PrimaryReplicaRouter, "db_for_read", lambda *_, **__: next(replicas))
+        story_admin = admin.site.get_model_admin(Story)
+        inherited = story_admin.get_object
+        monkeypatch.setattr(story_admin, "get_object", lambda *arguments: inherited(*arguments))
+        assert Access.for_user(editor).record(Story, story.pk) == story
 
     def test_a_verdict_knows_what_is_taken(self, replicate, story, card_for, approver):
         card = card_for(story)

@@ -29,7 +29,7 @@ def retry(client, which):
 def serve(count, minutes):
     """As if the first runs had been answered, that long after the start."""
     Run.objects.filter(position__lt=count).update(
-        status="completed", termination_reason="denied", rounds=1
+        status="completed", termination_reason="denied", rounds=1, seconds=minutes * 60
     )
     Run.objects.update(created_at=timezone.now() - timedelta(minutes=minutes))
     Batch.objects.update(created_at=timezone.now() - timedelta(minutes=minutes))
@@ -195,6 +195,13 @@ def test_the_time_left_allows_for_the_runs_that_go_first(client, no_workers):
     assert "about 10 minutes" in words(client.get(url))
     start(client, make_products(50))
     assert "about 40 minutes" in words(client.get(url))
+
+
+def test_the_time_left_leaves_out_a_night_without_a_runner(client, no_workers):
+    start(client, make_products(30))
+    serve(20, minutes=600)
+    Run.objects.update(seconds=2)
+    assert "Time left about 30 seconds" in words(client.get(batch_url()))
 
 
 @pytest.mark.parametrize(("served", "sent"), [(0, 0), (1, 20), (20, 30)])

@@ -66,13 +66,14 @@ def test_with_celery_many_records_are_left_to_the_workers(no_workers):
     assert "Queued: 21" in command()
 
 
-def test_an_interrupt_leaves_nothing_queued(settings, monkeypatch):
+@pytest.mark.parametrize("count", [2, 21])
+def test_an_interrupt_leaves_nothing_queued(settings, monkeypatch, count):
     settings.AGENT_RUNNER = "agent_runtime.runners.Command"
-    make_products(21)
+    make_products(count)
     monkeypatch.setattr(Worker, "work", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         command()
-    assert Batch.objects.get().counts() == {"cancelled": 21}
+    assert Batch.objects.get().counts() == {"cancelled": count}
 
 
 def test_many_records_run_without_celery_and_send_one_mail(mailoutbox, settings):
