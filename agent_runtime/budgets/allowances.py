@@ -11,7 +11,7 @@ from django.db.models import Count, F, Q, Sum
 from django.utils import timezone
 from django.utils.translation import gettext
 
-from agent_runtime.models import Budget, Meter, Reservation
+from agent_runtime.models import Budget, Meter, Reservation, Status
 from agent_runtime.text.amounts import count, money
 
 UNITS = ("requests", "tokens", "cost")
@@ -89,7 +89,8 @@ def today() -> date:
 
 
 def open_reservations() -> list[Held]:
-    alike = Reservation.objects.values_list(
+    # Only running runs have any, and saying so keeps the database from reading all runs.
+    alike = Reservation.objects.filter(run__status=Status.RUNNING).values_list(
         "run__requester", "run__configuration", "provider", "run__root"
     )
     tokens = Sum(F("input_tokens") + F("output_tokens"))

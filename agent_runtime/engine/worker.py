@@ -103,8 +103,11 @@ class Worker:
             return 0
         # Runs that wait for a retry keep their slot, so that an outage draws no others in.
         takes_a_slot = Q(status=Status.RUNNING) | Q(not_before__gt=timezone.now())
-        taken = Run.objects.filter(takes_a_slot, provider=self.provider).aggregate(
-            total=Count("pk"), by_callers=Count("pk", filter=Q(background=False))
+        # With the provider in the WHERE clause, PostgreSQL would read its whole queue.
+        ours = Q(provider=self.provider)
+        taken = Run.objects.filter(takes_a_slot).aggregate(
+            total=Count("pk", filter=ours),
+            by_callers=Count("pk", filter=ours & Q(background=False)),
         )
         # A few are prepared ahead, to leave as soon as a slot falls free. They would always beat
         # a synchronous caller to it.

@@ -43,4 +43,11 @@ class Migration(migrations.Migration):
             name="not_before",
             field=models.DateTimeField(db_index=True, null=True),
         ),
+        migrations.RemoveIndex(model_name="run", name="agent_run_next"),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                fields=["status", "provider", "position", "id"], name="agent_run_next"
+            ),
+        ),
     ]

@@ -105,7 +105,7 @@ class Run(BoundToSubject):
         verbose_name_plural = _("runs")
         indexes = [
             models.Index(fields=["status", "expires_at"], name="agent_run_expiry"),
-            models.Index(fields=["status", "provider", "position"], name="agent_run_next"),
+            models.Index(fields=["status", "provider", "position", "id"], name="agent_run_next"),
             models.Index(
                 fields=["status", "host", "subject_type", "action", "requester", "expires_at"],
                 name="agent_run_inbox",
