@@ -35,6 +35,10 @@ def ready_site():
                 site.terminate()
 
 
+def wait_for_runner(page):
+    page.wait_for_selector("[data-live]", state="detached")
+
+
 def tour(sign_in, shoot):
     editor = sign_in("editor")
     editor.goto("/admin/content/page/")
@@ -45,6 +49,7 @@ def tour(sign_in, shoot):
     shoot(editor, "confirm")
     editor.click("#ea-start")
     editor.wait_for_url("**/batch/**")
+    wait_for_runner(editor)
     batch = editor.url
 
     approver = sign_in("approver")
@@ -66,10 +71,12 @@ def tour(sign_in, shoot):
     editor.check("[value=update_page_metadata]")
     editor.click("#content .ea-primary")
     editor.wait_for_url(re.compile(r"/task/\d+/"))
+    wait_for_runner(editor)
     approver.goto(editor.locator("#content a[href*='/proposal/']").get_attribute("href"))
     with approver.expect_response(lambda response: response.request.method == "POST"):
         approver.locator("button[value=approve]").first.click(delay=600)
     editor.reload()
+    wait_for_runner(editor)
     shoot(editor, "task")
 
     admin = sign_in("admin")
