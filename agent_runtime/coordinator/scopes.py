@@ -19,7 +19,8 @@ def scope_of(run: Run) -> str:
 
 def latest_scope(conversation: Conversation) -> str:
     """The task that was last started or continued. An older one may have a later executor."""
-    turns = conversation.runs.filter(planner=None).order_by("pk")
+    # For `planner=None`, SQLite would go through all runs that have none.
+    turns = conversation.runs.exclude(planner__gt=0).order_by("pk")
     return turns.values_list(SCOPE, flat=True).last() or ""
 
 

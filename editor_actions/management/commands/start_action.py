@@ -23,8 +23,8 @@ from editor_actions.catalogue import Catalogue, NotOffered
 from editor_actions.models import Batch
 
 WORDS = {"true": True, "false": False, "null": None}
-# Seconds between looks at a queued batch.
-POLL = 0.5
+# Seconds of work between looks at a queued batch, and of rest while other processes have its runs.
+POLL, PAUSE = 0.5, 0.05
 
 
 class Command(BaseCommand):
@@ -188,7 +188,7 @@ class Command(BaseCommand):
 def _work_a_while(worker: Worker) -> None:
     until = time.monotonic() + POLL
     worker.work(lambda: time.monotonic() < until)
-    time.sleep(max(until - time.monotonic(), 0))
+    time.sleep(PAUSE)
 
 
 def _cause_to_stop(batch: Batch, counts: Counter[Outcome]) -> Run | None:
