@@ -6,6 +6,7 @@ from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth.models import Permission, User
 from django.contrib.contenttypes.models import ContentType
+from django.db import connection
 from django.test import Client
 from django.utils import translation
 
@@ -55,7 +56,7 @@ def enable(*names):
         [ToolSetting(kind="tool", name=name, enabled=True) for name in names],
         update_conflicts=True,
         update_fields=["enabled"],
-        unique_fields=["kind", "name"],
+        unique_fields=None if connection.vendor == "mysql" else ["kind", "name"],
     )
 
 

@@ -1,5 +1,6 @@
 """Who gets a provider's slots, and in which order."""
 
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -179,12 +180,12 @@ def test_the_sending_threads_end_with_their_worker(new_batch):
 
 
 @pytest.mark.parametrize("background", [False, True])
-@pytest.mark.parametrize("statement", ['UPDATE "agent_runtime_run"', 'INTO "agent_runtime_event"'])
+@pytest.mark.parametrize("statement", ["UPDATE .agent_runtime_run", "INTO .agent_runtime_event"])
 def test_an_answer_outlasts_a_database_outage(broker, fake, editor, product, statement, background):
     failures = []
 
     def fail_twice(execute, sql, *arguments):
-        if fake.count and statement in sql and len(failures) < 2:
+        if fake.count and re.search(statement, sql) and len(failures) < 2:
             failures.append(sql)
             raise OperationalError("The database has gone away.")
         return execute(sql, *arguments)
