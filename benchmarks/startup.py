@@ -1,6 +1,7 @@
 """What the product adds to `django.setup()`, each time in a new process."""
 
 import json
+import os
 import subprocess
 import sys
 from statistics import median
@@ -26,7 +27,10 @@ print(json.dumps([(time.perf_counter() - started) * 1000, sorted(heavy)]))
 
 
 def start(variant):
-    return json.loads(subprocess.check_output([sys.executable, "-c", CHILD, variant]))
+    # An installed package has its bytecode.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    command = [sys.executable, "-c", CHILD, variant]
+    return json.loads(subprocess.check_output(command, env=environment))
 
 
 def main():
