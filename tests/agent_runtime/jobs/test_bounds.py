@@ -67,7 +67,7 @@ def test_an_edit_back_to_the_current_text(fake, propose, approver):
 
 def test_a_save_that_leaves_no_record_is_no_write(card, approver, product, monkeypatch):
     monkeypatch.setattr(Product, "save", lambda self: Product.objects.all().delete())
-    with pytest.raises(Refused, match="could not be stored"):
+    with pytest.raises(Refused, match="refused to save this, and nothing was written"):
         approve(approver, card.run_id, card.digest)
     assert (fresh(card).status, fresh(product).teaser) == ("waiting", "")
 
