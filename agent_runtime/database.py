@@ -10,6 +10,7 @@ from django.db import InterfaceError, OperationalError, connection, router, tran
 from django.db.models import Model
 
 _needs_primary = ContextVar("needs_primary", default=False)
+OUTAGE_ERRORS = (InterfaceError, OperationalError)
 # Seconds.
 LONGEST_OUTAGE, RECONNECT_AFTER = 60, 0.25
 
@@ -70,7 +71,7 @@ def despite_outage(work: Callable[[], object]) -> None:
         try:
             work()
             return
-        except (InterfaceError, OperationalError):
+        except OUTAGE_ERRORS:
             if connection.in_atomic_block or time.monotonic() > give_up_at:
                 raise
             connection.close()

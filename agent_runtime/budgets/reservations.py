@@ -26,8 +26,7 @@ class Reservations:
         self.in_flight = sum(
             r.requests for r in self.held if r.provider == configuration.provider_name
         )
-        payer = run.requester_id, configuration.pk
-        self._awaits_answer = any((r.requester_id, r.configuration_id) == payer for r in self.held)
+        self._awaits_answer = run.payer in {(r.requester_id, r.configuration_id) for r in self.held}
         self._limits_usage = any(each.unit != "requests" for each in self.room.allowances)
         if self.model and self._limits_usage:
             # An answer may have come since the configuration was read.

@@ -12,9 +12,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 
 from agent_runtime.conf import settings
+from agent_runtime.database import OUTAGE_ERRORS
 from agent_runtime.engine import pacing, steps, transitions
 from agent_runtime.engine.admission import admit
 from agent_runtime.engine.job import Job
@@ -71,7 +72,7 @@ class Driver:
         groups = defaultdict(list)
         for step in self.pending:
             if step.not_before <= now:
-                groups[step.run.requester_id, step.run.configuration_id].append(step)
+                groups[step.run.payer].append(step)
         is_full = self.pace and len(self.in_flight) >= self.pace.slots
         sent = 0 if is_full else sum(map(self._send, groups.values()))
         pause = BETWEEN_BURSTS if sent >= pacing.BURST else POLL * random.uniform(0.5, 1.5)
@@ -146,11 +147,10 @@ class Driver:
 
     def _stop_unstarted(self, cause: Step, explanation: str) -> None:
         cause.job.stop_related(explanation)
-        payer = cause.run.requester_id, cause.run.configuration_id
         for step in list(self.pending):
             run = step.run
             is_started = run.requests or run.failed_attempts
-            if (run.requester_id, run.configuration_id) == payer and not is_started:
+            if run.payer == cause.run.payer and not is_started:
                 run.transcript = []
                 self.end(step, Ended(Termination.NEVER_STARTED, explanation))
 
@@ -160,7 +160,7 @@ class Driver:
             # First, so that other processes pause as early as possible.
             self._adjust_pace(answers)
             going_on = dict(steps.conclude(answers))
-        except (InterfaceError, OperationalError):
+        except OUTAGE_ERRORS:
             # They are paid for, so they are kept until the database is back.
             for roll_back in savepoints:
                 roll_back()

@@ -88,7 +88,7 @@ class Worker:
             runs = transitions.claim_next(self.provider, wanted) if wanted > 0 else []
         self._claim_at = time.monotonic() + (0 if len(runs) == CLAIMED_AT_ONCE else POLL)
         jobs = list(map(job_for, runs))
-        for alike in _grouped(jobs, lambda run: (run.requester_id, run.configuration_id)):
+        for alike in _grouped(jobs, lambda run: run.payer):
             # Whatever fails here fails again for its own run, which is then ended.
             with suppress(Exception):
                 alike[0].load_together(alike)

@@ -154,6 +154,11 @@ class Run(BoundToSubject):
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
     @property
+    def payer(self) -> tuple[Any, int | None]:
+        """Runs with the same one are held against the same budgets."""
+        return self.requester_id, self.configuration_id
+
+    @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 

@@ -5,12 +5,12 @@ import time
 from datetime import timedelta
 
 from celery import shared_task
-from django.db import InterfaceError, OperationalError
 from django.db.models import Q
 from django.utils import timezone
 from kombu.exceptions import OperationalError as BrokerError
 
 from agent_runtime.conf import settings
+from agent_runtime.database import OUTAGE_ERRORS
 from agent_runtime.engine.pacing import ensure_pace
 from agent_runtime.engine.runner import Runner
 from agent_runtime.engine.sweep import sweep as sweep_runs
@@ -40,7 +40,7 @@ class Celery(Runner):
     soft_time_limit=TIME_LIMIT,
     time_limit=TIME_LIMIT + 60,
     # Quicker than waiting for the sweep, if the database was away.
-    autoretry_for=(InterfaceError, OperationalError),
+    autoretry_for=OUTAGE_ERRORS,
     retry_backoff=True,
 )
 def work(provider: str, due_at: str) -> None:
